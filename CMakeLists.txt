@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.18)
+project(gpuwhy C)
+
+set(CUDA_ROOT "${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia/cu13"
+    CACHE PATH "A folder with include/cuda.h, include/nvml.h and bin/nvcc; ./dev installs it")
+option(GPUWHY_SANITIZE "Build gpuwhy and the unit tests with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWITHDEBINFO}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat-security)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(src ${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${CUDA_ROOT}/include)
+
+# Everything but glibc is linked in, so that the program starts on a broken machine.
+foreach(library uv jansson dw elf iberty z zstd)
+    find_library(STATIC_${library} NAMES lib${library}_a.a lib${library}.a REQUIRED)
+    list(APPEND static_libraries ${STATIC_${library}})
+endforeach()
+find_package(Threads REQUIRED)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|recorder)/[^/]*$")
+add_library(core STATIC ${core_sources})
+target_link_libraries(core PUBLIC ${static_libraries} Threads::Threads ${CMAKE_DL_LIBS} m)
+if(GPUWHY_SANITIZE)
+    target_compile_options(core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(core PUBLIC -fsanitize=address,undefined -static-libasan -static-libubsan)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(gpuwhy ${cli_sources})
+target_link_libraries(gpuwhy core)
+
+# The recorder lives inside other people's processes, and depends on glibc alone. It is always
+# optimised, because its dlsym and dlopen must end in tail calls.
+file(GLOB recorder_sources CONFIGURE_DEPENDS src/recorder/*.c)
+add_library(gpuwhy-recorder SHARED ${recorder_sources})
+target_compile_options(gpuwhy-recorder PRIVATE -O2 -flto -fvisibility=hidden -U_FORTIFY_SOURCE)
+target_link_options(gpuwhy-recorder PRIVATE -O2 -flto=auto -static-libgcc
+                    LINKER:--exclude-libs,ALL LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic)
+target_link_libraries(gpuwhy-recorder Threads::Threads ${CMAKE_DL_LIBS})
+if(GPUWHY_SANITIZE)
+    # Its checks need no runtime, which a preloaded library could not bring.
+    target_compile_options(gpuwhy-recorder PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()
+
+install(TARGETS gpuwhy DESTINATION bin)
+install(TARGETS gpuwhy-recorder DESTINATION lib/gpuwhy)
+
+add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -1,0 +1,40 @@
+/* What portable code needs from the operating system. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+/* The whole content of a file, mapped or in memory. Zero is its empty value. */
+struct file_content {
+    struct bytes bytes;
+    bool mapped;
+};
+
+#define AUTO_CONTENT SCOPED(file_content_deinit) struct file_content
+
+void file_content_deinit(struct file_content *content);
+/* Maps a regular file. Writes to the bytes stay private. */
+MUST_CHECK struct error *os_map_file(const char *path, struct file_content *content);
+/* Reads what a user names: a file, a pipe, or "-" for standard input; gzip is unpacked. */
+MUST_CHECK struct error *os_read_input(const char *path, struct file_content *content);
+/* The first 64 KiB of a file such as those under /proc, or null. */
+char *os_read_small_file(const char *path);
+/* Replaces the file in one step, so that a reader never sees half of it. */
+MUST_CHECK struct error *os_write_file(const char *path, const char *bytes, size_t size);
+/* Text is UTF-8 unless a byte-order mark names another encoding. */
+MUST_CHECK struct error *os_decode_text(struct bytes bytes, struct text *utf8);
+
+/* Seconds since 1970. */
+double os_wall_time(void);
+/* Seconds on a clock that never steps. */
+double os_steady_time(void);
+double os_wall_time_of(double steady_time);
+void os_sleep(double seconds);
+
+char *os_host_name(void);
+long os_process_id(void);
+/* The path of this program, or null. */
+char *os_program_path(void);
+/* The rank that a launcher gave this process, or -1. */
+long os_rank(void);
+bool os_stderr_is_terminal(void);

@@ -1,0 +1,57 @@
+/* Building strings. Every `char *` result belongs to the caller. */
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/memory.h"
+
+#ifdef __MINGW32__
+#define PRINTF_LIKE(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#else
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#endif
+
+/* A growing string. Zero is its empty value. */
+struct text {
+    char *bytes;
+    size_t length;
+    size_t capacity;
+};
+
+#define AUTO_TEXT SCOPED(text_deinit) struct text
+
+void text_deinit(struct text *text);
+void text_append(struct text *text, const char *bytes, size_t length);
+void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_add_list(struct text *text, const char *format, va_list arguments);
+/* Adds `separator` unless the text is empty. */
+void text_separate(struct text *text, const char *separator);
+/* Adds `word` so that a POSIX shell reads it back as one word. */
+void text_add_shell_word(struct text *text, const char *word);
+/* Adds UTF-8 with each character that could steer a terminal replaced by a visible one. */
+void text_add_printable(struct text *text, const char *utf8);
+/* Never null; valid until the next change. */
+const char *text_view(const struct text *text);
+/* Hands over the string and leaves the text empty. */
+char *text_take(struct text *text);
+
+/* It owns its strings. */
+typedef ARRAY(char *) text_list;
+
+void text_list_deinit(text_list *list);
+
+char *format_text(const char *format, ...) PRINTF_LIKE(1);
+/* Null stays null. */
+char *copy_text(const char *string);
+
+/* Null equals nothing, not even null. */
+bool same_text(const char *a, const char *b);
+bool starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
+const char *base_name(const char *path);
+
+static inline const char *plural(long long count) {
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,106 @@
+#include <elfutils/libdw.h>
+
+#include "base/memory.h"
+#include "binary/line_table.h"
+
+struct line_table {
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+struct line_table *line_table_create(struct bytes elf) {
+    struct line_table *table = allocate(sizeof *table);
+    elf_version(EV_CURRENT);
+    table->elf = elf_memory((char *)elf.data, elf.size);
+    table->dwarf = table->elf ? dwarf_begin_elf(table->elf, DWARF_C_READ, NULL) : NULL;
+    if (table->dwarf)
+        return table;
+    line_table_destroy(table);
+    return NULL;
+}
+
+void line_table_destroy(struct line_table *table) {
+    if (table) {
+        dwarf_end(table->dwarf);
+        elf_end(table->elf);
+    }
+    free(table);
+}
+
+static bool read_row(struct line_table *table, Dwarf_Line *row, struct source_line *line) {
+    Dwarf_Word file_size = 0;
+    *line = (struct source_line){.file = dwarf_linesrc(row, NULL, &file_size)};
+    line->file_size = file_size;
+    line->inlined_symbol = dwarf_linefunctionname(table->dwarf, row);
+    return line->file && dwarf_lineno(row, &line->line) == 0 && line->line > 0;
+}
+
+static bool ends_function(Dwarf_Lines *rows, size_t index) {
+    bool ends = true;
+    return dwarf_lineendsequence(dwarf_onesrcline(rows, index), &ends) != 0 || ends;
+}
+
+/* How many rows start at or before `address`. They are sorted, and of those at one address the last
+ * is the innermost inlined one. */
+static size_t rows_up_to(Dwarf_Lines *rows, size_t count, uint64_t address) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        Dwarf_Addr start = 0;
+        dwarf_lineaddr(dwarf_onesrcline(rows, middle), &start);
+        if (start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Moves `*index` to the row that it was inlined into. NVIDIA numbers that row from the start of the
+ * function, while libdw counts from the start of the table, which gives another kernel's line. */
+static bool step_to_caller(Dwarf_Lines *rows, size_t function_start, size_t *index) {
+    const Dwarf_Line *miscounted = dwarf_linecontext(rows, dwarf_onesrcline(rows, *index));
+    for (size_t number = 0; miscounted && function_start + number < *index; number++) {
+        if (dwarf_onesrcline(rows, number) == miscounted) {
+            *index = function_start + number;
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t read_chain(struct line_table *table, Dwarf_Lines *rows, size_t index,
+                         struct source_line *chain, size_t capacity) {
+    size_t function_start = index;
+    while (function_start > 0 && !ends_function(rows, function_start - 1))
+        function_start--;
+    size_t depth = 0;
+    while (depth < capacity && read_row(table, dwarf_onesrcline(rows, index), &chain[depth])) {
+        depth++;
+        if (!step_to_caller(rows, function_start, &index))
+            break;
+    }
+    return depth;
+}
+
+/* A cubin built with -lineinfo has no compilation units, so the line programs are walked. */
+size_t line_table_find_device(struct line_table *table, uint64_t address, struct source_line *chain,
+                              size_t capacity) {
+    Dwarf_CU *unit = NULL;
+    Dwarf_Lines *rows;
+    size_t count;
+    for (Dwarf_Off offset = 0;
+         dwarf_next_lines(table->dwarf, offset, &offset, &unit, NULL, NULL, &rows, &count) == 0;) {
+        size_t before = rows_up_to(rows, count, address);
+        if (before > 0 && !ends_function(rows, before - 1))
+            return read_chain(table, rows, before - 1, chain, capacity);
+    }
+    return 0;
+}
+
+bool line_table_find_host(struct line_table *table, uint64_t address, struct source_line *line) {
+    Dwarf_Die unit;
+    Dwarf_Line *row =
+        dwarf_addrdie(table->dwarf, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+    return row && read_row(table, row, line);
+}

@@ -1,0 +1,52 @@
+/* The commands, and what they share. */
+#pragma once
+
+#include <getopt.h>
+
+#include "report/report.h"
+
+enum exit_status { EXIT_CLEAN, EXIT_FAULT, EXIT_TROUBLE };
+
+struct command {
+    const char *name;
+    const char *question; /* null for a command that only gpuwhy itself runs */
+    const char *help;
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct command run_command;
+extern const struct command explain_command;
+extern const struct command worker_command;
+
+/* --json and --report, which every command takes. */
+struct output_options {
+    bool json;
+    ARRAY(const char *) reports;
+};
+
+enum { OPTION_HELP = 'h', OPTION_JSON = 256, OPTION_REPORT, FIRST_OWN_OPTION };
+
+#define OUTPUT_OPTIONS                                                                             \
+    {"help", no_argument, NULL, OPTION_HELP}, {"json", no_argument, NULL, OPTION_JSON}, {          \
+        "report", required_argument, NULL, OPTION_REPORT                                           \
+    }
+
+struct option_parser {
+    const struct command *command;
+    const struct option *options;
+    bool stop_at_first_word;
+    /* Takes one of the command's own options. May be null. */
+    struct error *(*take)(void *context, int option, const char *value);
+    void *context;
+};
+
+/* False if the command is done, with `*status`. Otherwise optind is at the first plain word. */
+bool parse_options(const struct option_parser *parser, int argc, char **argv,
+                   struct output_options *output, int *status);
+void output_options_deinit(struct output_options *output);
+/* False if any could not be written, which it says if `complain`. */
+bool save_reports(const struct output_options *output, const struct report *report, bool complain);
+
+/* Both take over the error. */
+void print_error(struct error *error);
+int usage_error(const struct command *command, struct error *error);

@@ -1,0 +1,40 @@
+#include <stdio.h>
+
+#include "base/version.h"
+#include "cli/cli.h"
+
+static const struct command *const commands[] = {&run_command, &explain_command, &worker_command};
+
+static void print_help(FILE *stream) {
+    fputs("gpuwhy tells you why a GPU job failed.\n\nUsage: gpuwhy COMMAND [OPTION...]\n\nCommands:\n", stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i]->question)
+            fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->question);
+    fputs("\nExamples:\n"
+          "  gpuwhy run -- python train.py        explain a crash or hang on its first run\n"
+          "  gpuwhy run --dump -- ./simulate      stop at the fault, and show its source line\n"
+          "  gpuwhy explain core_1234.nvcudmp     read a GPU core dump, with no GPU\n"
+          "\n'gpuwhy COMMAND --help' describes a command; 'gpuwhy --version' gives the version.\n",
+          stream);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_TROUBLE;
+    }
+    bool wants_help = same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (same_text(argv[1], commands[i]->name))
+            return commands[i]->run(argc - 1, argv + 1);
+        if (wants_help && same_text(argv[2], commands[i]->name) && commands[i]->help)
+            return commands[i]->run(2, (char *[]){argv[2], "--help", NULL});
+    }
+    if (wants_help)
+        print_help(stdout);
+    else if (same_text(argv[1], "--version"))
+        puts("gpuwhy " GPUWHY_VERSION);
+    else
+        return usage_error(NULL, error_create("unknown command '%s'", argv[1]));
+    return EXIT_CLEAN;
+}

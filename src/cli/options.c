@@ -1,0 +1,70 @@
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+void print_error(struct error *error) {
+    AUTO_TEXT line = {0};
+    text_add_printable(&line, error->message);
+    fprintf(stderr, "gpuwhy: %s\n", text_view(&line));
+    error_destroy(error);
+}
+
+int usage_error(const struct command *command, struct error *error) {
+    print_error(error);
+    fprintf(stderr, "Try 'gpuwhy %s%s--help'.\n", command ? command->name : "", command ? " " : "");
+    return EXIT_TROUBLE;
+}
+
+static struct error *take_option(const struct option_parser *parser, int option, const char *word,
+                                 struct output_options *output) {
+    switch (option) {
+    case OPTION_JSON:
+        output->json = true;
+        return NULL;
+    case OPTION_REPORT:
+        *array_push(&output->reports) = optarg;
+        return report_check_name(optarg);
+    case ':':
+        return error_create("%s needs a value", word);
+    case '?':
+        return optopt > 0 && optopt < OPTION_JSON ? error_create("unknown option -%c", optopt)
+                                                  : error_create("unknown option %s", word);
+    default:
+        return parser->take(parser->context, option, optarg);
+    }
+}
+
+bool parse_options(const struct option_parser *parser, int argc, char **argv,
+                   struct output_options *output, int *status) {
+    const char *letters = parser->stop_at_first_word ? "+:h" : ":h";
+    for (int option; (option = getopt_long(argc, argv, letters, parser->options, NULL)) != -1;) {
+        if (option == OPTION_HELP) {
+            fputs(parser->command->help, stdout);
+            *status = EXIT_CLEAN;
+            return false;
+        }
+        struct error *error = take_option(parser, option, argv[optind - 1], output);
+        if (error) {
+            *status = usage_error(parser->command, error);
+            return false;
+        }
+    }
+    return true;
+}
+
+void output_options_deinit(struct output_options *output) {
+    free(output->reports.items);
+}
+
+bool save_reports(const struct output_options *output, const struct report *report, bool complain) {
+    bool saved = true;
+    each_item(pattern, &output->reports) {
+        struct error *error = report_save(report, *pattern);
+        saved &= !error;
+        if (error && complain)
+            print_error(error);
+        else
+            error_destroy(error);
+    }
+    return saved;
+}

@@ -1,0 +1,85 @@
+/* What was looked at and found clean, and what could not be seen. */
+#include "diagnose/rules.h"
+
+static void add_check(struct diagnosis *diagnosis, const char *topic, enum check_status status,
+                      const char *reason, const struct fact *device) {
+    static const struct {
+        const char *name;
+        const char *title;
+    } topics[] = {
+        {TOPIC_JOB, "the job's GPU calls"},
+        {TOPIC_SOME_PROCESSES, "some processes"},
+        {TOPIC_XIDS, "hardware and driver events"},
+        {TOPIC_ECC, "memory errors"},
+        {TOPIC_MARKERS, "progress between launches"},
+        {TOPIC_DUMP, "core dump"},
+        {TOPIC_SAVED_DUMP, "saving the dump"},
+        {TOPIC_DRIVER_LOG, "the driver's log"},
+        {TOPIC_HOST_MEMORY, "the host's out-of-memory killer"},
+        {"watchdog", "watchdog"},
+        {"build", "build"},
+    };
+    for (size_t i = 0; i < COUNT_OF(topics); i++)
+        if (same_text(topics[i].name, topic))
+            *array_push(&diagnosis->checks) = (struct check){
+                topics[i].name, topics[i].title, status, copy_text(reason ? reason : "no reason given"),
+                copy_text(fact_text(device, F_DEVICE))};
+}
+
+static void check_xids(const struct facts *facts, struct diagnosis *diagnosis) {
+    if (!facts_with_text(facts, FACT_LOOKED, F_TOPIC, TOPIC_XIDS))
+        return;
+    bool clean = true;
+    each_fact(xid, facts, FACT_XID) {
+        enum xid_effect effect = know_xid(fact_integer(xid, F_XID)).effect;
+        clean &= effect == XID_PROGRAM || effect == XID_ECHO;
+    }
+    add_check(diagnosis, TOPIC_XIDS, clean ? CHECK_PASSED : CHECK_FAILED,
+              clean ? "no Xid points at them" : "an Xid points at them", NULL);
+}
+
+static void check_ecc(const struct facts *facts, struct diagnosis *diagnosis) {
+    each_fact(ecc, facts, FACT_ECC_ERRORS) {
+        bool failed = fact_integer(ecc, F_UNCORRECTED) > 0;
+        add_check(diagnosis, TOPIC_ECC, failed ? CHECK_FAILED : CHECK_PASSED,
+                  failed ? "uncorrectable errors counted"
+                  : fact_integer(ecc, F_CORRECTED) ? "only corrected ones" : "none counted",
+                  device_of(facts, ecc));
+    }
+}
+
+/* Both only bear on work that died. */
+static void check_fault(const struct facts *facts, struct diagnosis *diagnosis) {
+    const struct fact *fault = find_fault(facts, NULL);
+    const struct fact *launch = of_process(facts, FACT_UNFINISHED_LAUNCH, fault);
+    const struct fact *device = device_of(facts, fact_has(launch, F_ORDINAL) ? launch : fault);
+    if (!fault)
+        return;
+    bool blamed = false;
+    each_item(finding, &diagnosis->findings)
+        blamed |= (*finding)->cause == CAUSE_WATCHDOG && (*finding)->severity == SEVERITY_ERROR;
+    AUTO_FREE char *too_short = format_text("this GPU has one, but the work had run for only %s",
+                                            label_seconds(fact_real(fault, F_BATCH_SECONDS)).text);
+    if (blamed)
+        add_check(diagnosis, "watchdog", CHECK_FAILED, "it may have ended the work", device);
+    else if (fact_has(device, F_WATCHDOG) && !fact_flag(device, F_WATCHDOG))
+        add_check(diagnosis, "watchdog", CHECK_PASSED, "none on this GPU", device);
+    else if (fact_flag(device, F_WATCHDOG) && fact_has(fault, F_BATCH_SECONDS))
+        add_check(diagnosis, "watchdog", CHECK_PASSED,
+                  fact_real(fault, F_BATCH_SECONDS) < 1 ? too_short : "this GPU has one, but the error is not a timeout's", device);
+    if (launch || fact_kind(fault) != FACT_CALL_FAILED)
+        add_check(diagnosis, "build", CHECK_PASSED, "the kernel has code for this GPU", device);
+}
+
+void rule_checks(const struct facts *facts, struct diagnosis *diagnosis) {
+    check_fault(facts, diagnosis);
+    check_xids(facts, diagnosis);
+    check_ecc(facts, diagnosis);
+    each_fact(blind, facts, FACT_COULD_NOT_LOOK)
+        add_check(diagnosis, fact_text(blind, F_TOPIC), CHECK_SKIPPED, fact_text(blind, F_REASON), device_of(facts, blind));
+    if (job_state(facts) == JOB_UNKNOWN && facts_first(facts, FACT_CORE_DUMP))
+        add_check(diagnosis, TOPIC_XIDS, CHECK_SKIPPED, "a dump does not hold them", NULL);
+    if (job_state(facts) != JOB_UNKNOWN && !facts_first(facts, FACT_PROCESS) &&
+        !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB))
+        add_check(diagnosis, TOPIC_JOB, CHECK_SKIPPED, "none was seen", NULL);
+}

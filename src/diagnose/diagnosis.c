@@ -1,0 +1,146 @@
+/* Runs the rules, then ranks their findings and picks the verdict. */
+#include "diagnose/rules.h"
+
+static void (*const rules[])(const struct facts *, struct diagnosis *) = {
+    rule_faults, rule_machine,   rule_failed_calls, rule_driver,
+    rule_stalls, rule_long_work, rule_host,         rule_checks};
+
+const char *severity_name(enum severity severity) {
+    return (const char *[]){"error", "warning", "note"}[severity];
+}
+
+const char *confidence_name(enum confidence confidence) {
+    return (const char *[]){"certain", "likely", "possible"}[confidence];
+}
+
+static int compare_findings(const void *left, const void *right) {
+    const struct finding *a = *(struct finding *const *)left;
+    const struct finding *b = *(struct finding *const *)right;
+    if (a->severity != b->severity)
+        return (int)a->severity - (int)b->severity;
+    if ((a->confidence == POSSIBLE) != (b->confidence == POSSIBLE))
+        return (int)a->confidence - (int)b->confidence;
+    if (a->standing != b->standing)
+        return (int)a->standing - (int)b->standing;
+    /* First faults come before their echoes. What has no time comes last. */
+    if (a->time != b->time)
+        return !a->time || (b->time && a->time > b->time) ? 1 : -1;
+    return a->order < b->order ? -1 : 1;
+}
+
+/* Within one run, a fallback gives way to any firm error. Beside guesses it is one more guess. */
+static void settle_fallback(struct diagnosis *diagnosis, size_t first) {
+    struct finding **findings = diagnosis->findings.items;
+    size_t last = diagnosis->findings.count - 1;
+    if (diagnosis->findings.count <= first || findings[last]->standing != STANDING_FALLBACK)
+        return;
+    for (size_t i = first; i < last; i++) {
+        if (findings[i]->severity != SEVERITY_ERROR)
+            continue;
+        if (findings[i]->confidence != POSSIBLE || findings[i]->standing != STANDING_ROOT) {
+            finding_destroy(findings[--diagnosis->findings.count]);
+            return;
+        }
+        findings[last]->confidence = POSSIBLE;
+    }
+}
+
+/* When the machine failed, what the job's kernels did next is no proof of a bug. When it may have,
+ * the proof is weaker. */
+static void doubt_echoes(struct diagnosis *diagnosis, size_t first) {
+    enum confidence ceiling = CERTAIN;
+    for (size_t i = first; i < diagnosis->findings.count; i++) {
+        const struct finding *root = diagnosis->findings.items[i];
+        if (root->standing == STANDING_ROOT && root->severity == SEVERITY_ERROR && ceiling != POSSIBLE)
+            ceiling = root->confidence == POSSIBLE ? LIKELY : POSSIBLE;
+    }
+    for (size_t i = first; i < diagnosis->findings.count; i++) {
+        struct finding *echo = diagnosis->findings.items[i];
+        if (starts_with(know_cause(echo->cause)->name, "code.") && echo->confidence < ceiling)
+            echo->confidence = ceiling;
+    }
+}
+
+static void diagnose_run(const struct facts *facts, struct diagnosis *diagnosis) {
+    size_t first = diagnosis->findings.count;
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        rules[i](facts, diagnosis);
+    settle_fallback(diagnosis, first);
+    doubt_echoes(diagnosis, first);
+    if (job_state(facts) > diagnosis->job)
+        diagnosis->job = job_state(facts);
+}
+
+static bool is_repeat(const struct finding *a, const struct finding *b) {
+    bool same_place = fact_has(a->place, F_KERNEL) ? facts_agree(a->place, b->place, F_KERNEL) &&
+                                                         facts_agree(a->place, b->place, F_LINE)
+                                                   : same_text(a->summary, b->summary) && (!starts_with(know_cause(a->cause)->name, "hardware.") || facts_agree(a->place, b->place, F_DEVICE));
+    return a->cause == b->cause && a->severity == b->severity && same_place;
+}
+
+static void merge_repeats(struct diagnosis *diagnosis) {
+    struct finding **findings = diagnosis->findings.items;
+    for (size_t i = 0; i < diagnosis->findings.count; i++) {
+        size_t kept = i + 1;
+        for (size_t j = i + 1; j < diagnosis->findings.count; j++) {
+            if (is_repeat(findings[i], findings[j]))
+                finding_destroy(findings[j]);
+            else
+                findings[kept++] = findings[j];
+        }
+        size_t repeats = diagnosis->findings.count - kept;
+        if (repeats)
+            finding_evidence(findings[i], "the same happened %zu more time%s", repeats, plural((long long)repeats));
+        diagnosis->findings.count = kept;
+    }
+}
+
+static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis) {
+    const struct finding *best = diagnosis->findings.count ? diagnosis->findings.items[0] : NULL;
+    if (best && best->severity == SEVERITY_ERROR) {
+        diagnosis->cause = best->confidence == POSSIBLE ? CAUSE_UNDETERMINED : best->cause;
+        diagnosis->confidence = best->confidence;
+        diagnosis->summary = copy_text(best->summary);
+        return;
+    }
+    uint64_t launches = 0;
+    each_fact(process, facts, FACT_PROCESS)
+        launches += (uint64_t)fact_integer(process, F_LAUNCHES);
+    bool blind = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
+    diagnosis->cause = CAUSE_NONE;
+    diagnosis->confidence = launches && !blind ? LIKELY : POSSIBLE;
+    diagnosis->summary = launches ? format_text("No GPU fault in %s launch%s", label_count(launches).text, launches == 1 ? "" : "es")
+                                  : copy_text("No kernel launch was seen, so none was checked");
+    if (launches && !facts_first(facts, FACT_LONG_KERNEL) && !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
+        fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS)) {
+        AUTO_FREE char *start = diagnosis->summary;
+        diagnosis->summary = format_text("%s, and no kernel took half the limit", start);
+    }
+}
+
+void diagnose(const struct facts *facts, struct diagnosis *diagnosis) {
+    *diagnosis = (struct diagnosis){0};
+    /* The facts of one run stand together. */
+    for (const struct fact *fact = facts->first; fact;) {
+        AUTO_FACTS run = {0};
+        for (; fact && (!run.first || facts_agree(fact, run.first, F_RUN)); fact = fact_next(fact))
+            facts_add_copy(&run, fact);
+        diagnose_run(&run, diagnosis);
+    }
+    if (diagnosis->findings.count)
+        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding *), compare_findings);
+    merge_repeats(diagnosis);
+    pick_verdict(facts, diagnosis);
+}
+
+void diagnosis_deinit(struct diagnosis *diagnosis) {
+    each_item(finding, &diagnosis->findings)
+        finding_destroy(*finding);
+    each_item(check, &diagnosis->checks) {
+        free(check->reason);
+        free(check->device);
+    }
+    free(diagnosis->findings.items);
+    free(diagnosis->checks.items);
+    free(diagnosis->summary);
+}

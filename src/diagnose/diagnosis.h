@@ -1,0 +1,64 @@
+/* From facts to findings, checks and a verdict. */
+#pragma once
+
+#include "facts/fact.h"
+#include "knowledge/knowledge.h"
+
+/* Both run from strongest to weakest. */
+enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
+enum confidence { CERTAIN, LIKELY, POSSIBLE };
+
+/* How a finding stands to others that are as severe. */
+enum standing {
+    STANDING_ROOT,     /* it makes other things fail: hardware, a watchdog */
+    STANDING_ORDINARY, /* the earliest comes first */
+    STANDING_FALLBACK, /* it only holds if there is no other error */
+};
+
+struct finding {
+    enum cause cause;
+    enum severity severity;
+    enum confidence confidence;
+    enum standing standing;
+    double time;
+    char *summary;
+    text_list evidence;
+    text_list candidates; /* kernels, where it could be any of several */
+    char *fix;
+    const char *next; /* a command, which the job's own is to follow */
+    const char *next_purpose;
+    char *device_label;
+    struct facts storage;
+    struct fact *place; /* its kernel, lines, thread, caller, device and rank */
+    size_t order;
+};
+
+enum check_status { CHECK_PASSED, CHECK_FAILED, CHECK_SKIPPED };
+
+struct check {
+    const char *name;
+    const char *title;
+    enum check_status status;
+    char *reason;
+    char *device;
+};
+
+enum job_state { JOB_UNKNOWN, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED };
+
+struct diagnosis {
+    ARRAY(struct finding *) findings; /* best first */
+    ARRAY(struct check) checks;
+    enum job_state job;
+    enum cause cause;
+    enum confidence confidence;
+    char *summary;
+};
+
+#define AUTO_DIAGNOSIS SCOPED(diagnosis_deinit) struct diagnosis
+
+/* The result does not point into `facts`. */
+void diagnose(const struct facts *facts, struct diagnosis *diagnosis);
+void diagnosis_deinit(struct diagnosis *diagnosis);
+
+const char *severity_name(enum severity severity);
+const char *confidence_name(enum confidence confidence);

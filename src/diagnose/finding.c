@@ -1,0 +1,97 @@
+/* Building a finding. */
+#include <inttypes.h>
+
+#include "diagnose/rules.h"
+
+#define FORMATTED(result, format)                                                                  \
+    struct text result = {0};                                                                      \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    text_add_list(&(result), format, arguments);                                                   \
+    va_end(arguments)
+
+static void replace(char **text, char *new_text) {
+    free(*text);
+    *text = new_text;
+}
+
+void finding_set_device(struct finding *finding, const struct facts *facts, const struct fact *subject) {
+    const struct fact *device = device_of(facts, subject);
+    if (!device)
+        return;
+    const struct fact *numbered = fact_has(subject, F_ORDINAL) ? subject : device;
+    const char *name = fact_text(device, F_NAME);
+    fact_copy_field(finding->place, device, F_DEVICE);
+    replace(&finding->device_label,
+            format_text("GPU %" PRId64 " (%s)", fact_integer(numbered, F_ORDINAL), name ? name : "unnamed"));
+}
+
+struct finding *finding_add(struct diagnosis *diagnosis, const struct facts *facts,
+                            const struct fact *subject, enum cause cause, enum severity severity,
+                            enum confidence confidence) {
+    struct finding *finding = allocate(sizeof *finding);
+    *finding = (struct finding){.cause = cause,
+                                .severity = severity,
+                                .confidence = confidence,
+                                .standing = STANDING_ORDINARY,
+                                .time = fact_real(subject, F_TIME),
+                                .fix = copy_text(know_cause(cause)->advice),
+                                .order = diagnosis->findings.count};
+    finding->place = facts_add(&finding->storage, FACT_PROCESS);
+    const struct fact *process = of_process(facts, FACT_PROCESS, subject);
+    fact_copy_field(finding->place, facts_first(facts, FACT_TOOL), F_RANK);
+    fact_copy_field(finding->place, process, F_RANK);
+    fact_copy_field(finding->place, process, F_PID);
+    finding_set_device(finding, facts, subject);
+    *array_push(&diagnosis->findings) = finding;
+    return finding;
+}
+
+void finding_destroy(struct finding *finding) {
+    text_list_deinit(&finding->evidence);
+    text_list_deinit(&finding->candidates);
+    facts_deinit(&finding->storage);
+    free(finding->summary);
+    free(finding->fix);
+    free(finding->device_label);
+    free(finding);
+}
+
+void finding_summary(struct finding *finding, const char *format, ...) {
+    FORMATTED(text, format);
+    replace(&finding->summary, text_take(&text));
+}
+
+void finding_evidence(struct finding *finding, const char *format, ...) {
+    FORMATTED(text, format);
+    *array_push(&finding->evidence) = text_take(&text);
+}
+
+void finding_fix(struct finding *finding, const char *format, ...) {
+    FORMATTED(text, format);
+    replace(&finding->fix, text_take(&text));
+}
+
+void finding_rerun(struct finding *finding, const char *command, const char *purpose) {
+    finding->next = command;
+    finding->next_purpose = purpose;
+}
+
+static void copy_fields(struct finding *finding, const struct fact *from, const enum field *fields,
+                        size_t count) {
+    for (size_t i = 0; i < count; i++)
+        fact_copy_field(finding->place, from, fields[i]);
+}
+
+void finding_set_code(struct finding *finding, const struct fact *from) {
+    static const enum field fields[] = {F_KERNEL, F_FUNCTION, F_OFFSET,    F_FILE,
+                                        F_LINE,   F_CODE,     F_CHAIN,     F_BLOCK,
+                                        F_THREAD, F_WARP,     F_GRID_SIZE, F_BLOCK_SIZE};
+    copy_fields(finding, from, fields, COUNT_OF(fields));
+}
+
+void finding_set_caller(struct finding *finding, const struct fact *from) {
+    static const enum field fields[] = {F_BINARY,      F_CALLER,      F_CALLER_LINE,
+                                        F_PYTHON_FILE, F_PYTHON_LINE, F_PYTHON_FUNCTION};
+    copy_fields(finding, from, fields, COUNT_OF(fields));
+}

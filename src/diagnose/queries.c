@@ -1,0 +1,65 @@
+/* Questions about the facts that several rules ask. */
+#include "diagnose/rules.h"
+
+/* A framework takes some seconds to unwind and exit. */
+#define SOON_SECONDS 20.0
+
+enum { CUDA_UNKNOWN_ERROR = 999 };
+
+enum job_state job_state(const struct facts *facts) {
+    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
+    if (!end)
+        return facts_first(facts, FACT_JOB_STARTED) ? JOB_RUNNING : JOB_UNKNOWN;
+    bool failed = fact_integer(end, F_STATUS) || fact_has(end, F_SIGNAL) || fact_has(end, F_STOPPED_FOR);
+    return failed ? JOB_FAILED : JOB_SUCCEEDED;
+}
+
+const struct fact *device_of(const struct facts *facts, const struct fact *subject) {
+    static const enum field identities[] = {F_DEVICE, F_PCI, F_ORDINAL};
+    for (size_t i = 0; i < COUNT_OF(identities); i++)
+        if (fact_has(subject, identities[i]))
+            return facts_matching(facts, FACT_DEVICE, identities[i], subject);
+    return NULL;
+}
+
+const struct fact *of_process(const struct facts *facts, enum fact_kind kind, const struct fact *subject) {
+    return facts_matching(facts, kind, F_PID, subject);
+}
+
+bool is_fault(const struct fact *fact) {
+    if (fact_kind(fact) != FACT_CALL_FAILED)
+        return fact_kind(fact) == FACT_EXCEPTION || fact_kind(fact) == FACT_ASSERTION;
+    int64_t error = fact_integer(fact, F_ERROR);
+    /* A driver that fails to start has no work to lose. */
+    bool at_start = same_text(fact_text(fact, F_ACTION), ACTION_START) && !fact_has(fact, F_SECONDS);
+    return know_cuda_error(error).sticky && !(at_start && error == CUDA_UNKNOWN_ERROR);
+}
+
+const struct fact *find_fault(const struct facts *facts, const struct fact *subject) {
+    for (const struct fact *fact = facts->first; fact; fact = fact_next(fact))
+        if (is_fault(fact) && (!subject || facts_agree(fact, subject, F_PID)))
+            return fact;
+    return NULL;
+}
+
+double last_time_of(const struct fact *fact) {
+    return fact_real(fact, fact_has(fact, F_LAST_TIME) ? F_LAST_TIME : F_TIME);
+}
+
+bool job_failed_soon_after(const struct facts *facts, const struct fact *fact) {
+    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
+    return job_state(facts) == JOB_FAILED && !know_signal(ending_signal(end)).from_outside &&
+           fact_real(end, F_TIME) - last_time_of(fact) <= SOON_SECONDS;
+}
+
+int64_t ending_signal(const struct fact *end) {
+    enum { SHELL_SIGNAL_BASE = 128 };
+    int64_t status = fact_integer(end, F_STATUS);
+    if (status > SHELL_SIGNAL_BASE && know_signal(status - SHELL_SIGNAL_BASE).name)
+        return status - SHELL_SIGNAL_BASE;
+    return fact_integer(end, F_SIGNAL);
+}
+
+bool dump_was_armed(const struct facts *facts) {
+    return fact_flag(facts_first(facts, FACT_JOB_STARTED), F_DUMP_ARMED);
+}

@@ -1,0 +1,79 @@
+/* The rules, and what they share. A rule is a pure function of the facts of one run. */
+#pragma once
+
+#include "base/units.h"
+#include "diagnose/diagnosis.h"
+
+void rule_faults(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_machine(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_failed_calls(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_driver(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_stalls(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_long_work(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_host(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_checks(const struct facts *facts, struct diagnosis *diagnosis);
+
+/* finding.c */
+
+/* `subject`, which may be null, gives the time, process and device. */
+struct finding *finding_add(struct diagnosis *diagnosis, const struct facts *facts,
+                            const struct fact *subject, enum cause cause, enum severity severity,
+                            enum confidence confidence);
+void finding_destroy(struct finding *finding);
+void finding_summary(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+void finding_evidence(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
+/* `command` is to be followed by the job's own. */
+void finding_rerun(struct finding *finding, const char *command, const char *purpose);
+void finding_set_device(struct finding *finding, const struct facts *facts, const struct fact *subject);
+/* Each takes from `from` the fields of its kind: a place in device code, or who made a call. */
+void finding_set_code(struct finding *finding, const struct fact *from);
+void finding_set_caller(struct finding *finding, const struct fact *from);
+
+/* queries.c */
+
+enum job_state job_state(const struct facts *facts);
+/* The device that a fact is about, or null. */
+const struct fact *device_of(const struct facts *facts, const struct fact *subject);
+/* The fact of `kind` about the same process as `subject`, or null. */
+const struct fact *of_process(const struct facts *facts, enum fact_kind kind, const struct fact *subject);
+/* Whether a fact shows that work on the GPU died. */
+bool is_fault(const struct fact *fact);
+/* The first such fact about the same process, or about any if `subject` is null; or null. */
+const struct fact *find_fault(const struct facts *facts, const struct fact *subject);
+/* When it last happened. */
+double last_time_of(const struct fact *fact);
+/* Whether the job failed by itself soon enough after `fact` for that to be the reason. */
+bool job_failed_soon_after(const struct facts *facts, const struct fact *fact);
+/* The signal that ended the job or, going by a shell's status, its command; or 0. */
+int64_t ending_signal(const struct fact *end);
+bool dump_was_armed(const struct facts *facts);
+
+/* suspects.c: the launches that may have been running at a fault or a stall. */
+
+struct suspects {
+    ARRAY(const struct fact *) launches;
+    ARRAY(const char *) kernels; /* each once */
+    bool some_unknown;
+};
+
+#define AUTO_SUSPECTS SCOPED(suspects_deinit) struct suspects
+
+/* `subject` gives the process and, if it is a stall, its number. */
+void suspects_init(struct suspects *suspects, const struct facts *facts, const struct fact *subject);
+void suspects_deinit(struct suspects *suspects);
+/* Keeps only `kernel`, which other evidence has named. */
+void suspects_narrow(struct suspects *suspects, const char *kernel);
+/* The only kernel whose name holds that of `function`, or null. */
+const char *suspects_named_like(const struct suspects *suspects, const char *function);
+/* "blur(float*)", "one of 3 kernels" or "an unknown kernel" */
+char *suspects_label(const struct suspects *suspects);
+/* Sets the finding's kernel or candidates, and adds the launches as evidence. */
+void suspects_describe(const struct suspects *suspects, const struct facts *facts, struct finding *finding);
+
+/* watchdog.c: adds a finding if a watchdog may explain `fault`, and returns it; or null. */
+struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault,
+                               struct diagnosis *diagnosis);
+
+/* call_details.c: evidence and advice that suit the cause of a failed call. */
+void describe_failed_call(const struct facts *facts, const struct fact *call, struct finding *finding);

@@ -1,0 +1,196 @@
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "diagnose/rules.h"
+#include "diagnose/words.h"
+
+enum { MOST_LISTED = 16 };
+
+static const char *kernel_of(const struct fact *launch, size_t index) {
+    if (fact_has(launch, F_GRAPH_KERNELS))
+        return fact_text_at(launch, F_GRAPH_KERNELS, index);
+    return index == 0 ? fact_text(launch, F_KERNEL) : NULL;
+}
+
+static void add_kernel(struct suspects *suspects, const char *kernel) {
+    each_item(known, &suspects->kernels)
+        if (same_text(*known, kernel))
+            return;
+    if (same_text(kernel, "..."))
+        suspects->some_unknown = true;
+    else
+        *array_push(&suspects->kernels) = kernel;
+}
+
+void suspects_init(struct suspects *suspects, const struct facts *facts, const struct fact *subject) {
+    *suspects = (struct suspects){0};
+    each_fact(launch, facts, FACT_UNFINISHED_LAUNCH) {
+        if (!facts_agree(launch, subject, F_PID) || !facts_agree(launch, subject, F_STALL))
+            continue;
+        *array_push(&suspects->launches) = launch;
+        suspects->some_unknown |= !kernel_of(launch, 0);
+        for (size_t i = 0; kernel_of(launch, i); i++)
+            add_kernel(suspects, kernel_of(launch, i));
+    }
+}
+
+void suspects_deinit(struct suspects *suspects) {
+    free(suspects->launches.items);
+    free(suspects->kernels.items);
+}
+
+static bool may_run(const struct fact *launch, const char *kernel) {
+    for (size_t i = 0; kernel_of(launch, i); i++)
+        if (same_text(kernel_of(launch, i), kernel) || same_text(kernel_of(launch, i), "..."))
+            return true;
+    return false;
+}
+
+void suspects_narrow(struct suspects *suspects, const char *kernel) {
+    if (!kernel)
+        return;
+    size_t kept = 0;
+    each_item(launch, &suspects->launches)
+        if (may_run(*launch, kernel))
+            suspects->launches.items[kept++] = *launch;
+    suspects->launches.count = kept;
+    suspects->kernels.count = 0;
+    suspects->some_unknown = false;
+    add_kernel(suspects, kernel);
+}
+
+static bool is_name_character(char character) {
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+/* The bare name in a declaration: "blur" of "void image::blur<T>(T *) [with T = float]". */
+static char *bare_name(const char *declaration) {
+    const char *name = declaration;
+    size_t length = 0;
+    int depth = 0;
+    for (const char *at = declaration; *at && *at != '['; at++) {
+        if (*at == '(' && !depth && length && at[-1] != ' ' && at[-1] != ':')
+            break;
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (depth || !is_name_character(*at))
+            continue;
+        if (at != name + length) {
+            name = at;
+            length = 0;
+        }
+        length++;
+    }
+    return format_text("%.*s", (int)length, name);
+}
+
+const char *suspects_named_like(const struct suspects *suspects, const char *function) {
+    AUTO_FREE char *wanted = function ? bare_name(function) : NULL;
+    const char *found = NULL;
+    each_item(kernel, &suspects->kernels) {
+        AUTO_FREE char *name = bare_name(*kernel);
+        if (!same_text(name, wanted))
+            continue;
+        if (found)
+            return NULL;
+        found = *kernel;
+    }
+    return found;
+}
+
+static const char *pinned_kernel(const struct suspects *suspects) {
+    return suspects->kernels.count == 1 && !suspects->some_unknown ? suspects->kernels.items[0] : NULL;
+}
+
+char *suspects_label(const struct suspects *suspects) {
+    if (pinned_kernel(suspects))
+        return short_name(pinned_kernel(suspects));
+    if (!suspects->kernels.count)
+        return copy_text(suspects->some_unknown ? "an unknown kernel" : "work that is no recorded launch");
+    return format_text("one of %zu%s kernels", suspects->kernels.count,
+                       suspects->some_unknown ? " or more" : "");
+}
+
+static void add_configuration(struct text *text, const struct fact *launch) {
+    if (fact_has(launch, F_GRAPH_KERNELS))
+        text_add(text, " (a graph)");
+    if (!fact_has(launch, F_GRID_SIZE))
+        return;
+    text_add(text, ", grid %s of block %s", label_triple(launch, F_GRID_SIZE).text,
+             label_triple(launch, F_BLOCK_SIZE).text);
+    if (fact_integer(launch, F_SHARED_BYTES))
+        text_add(text, " with %s shared", label_bytes((uint64_t)fact_integer(launch, F_SHARED_BYTES)).text);
+}
+
+static void describe_launch(const struct facts *facts, const struct fact *launch, struct finding *finding) {
+    uint64_t number = (uint64_t)fact_integer(launch, F_LAUNCH);
+    uint64_t total = (uint64_t)fact_integer(of_process(facts, FACT_PROCESS, launch), F_LAUNCHES);
+    uint64_t others = (uint64_t)fact_integer(launch, F_COUNT) - 1;
+    AUTO_TEXT line = {0};
+    text_add(&line, "launch %s of %s", label_count(number).text,
+             label_count(total > number ? total : number).text);
+    if (fact_integer(launch, F_COUNT) > 1)
+        text_add(&line, " or one of the next %" PRIu64 " like it", others);
+    add_configuration(&line, launch);
+    add_caller(&line, launch);
+    finding_evidence(finding, "%s", text_view(&line));
+    AUTO_FREE char *python = python_place(launch);
+    if (python)
+        finding_evidence(finding, "launched by Python at %s", python);
+}
+
+/* One line for a kernel among several, from the first launch that may have run it. */
+static void describe_candidate(const struct suspects *suspects, const char *kernel, struct finding *finding) {
+    const struct fact **launch = suspects->launches.items;
+    while (!may_run(*launch, kernel))
+        launch++;
+    AUTO_FREE char *name = short_name(kernel);
+    AUTO_FREE char *python = python_place(*launch);
+    AUTO_TEXT line = {0};
+    text_add(&line, "%s: launch %s%s", name, label_count((uint64_t)fact_integer(*launch, F_LAUNCH)).text,
+             fact_has(*launch, F_GRAPH_KERNELS) ? " (a graph)" : "");
+    if (python)
+        text_add(&line, ", at %s", python);
+    else
+        add_caller(&line, *launch);
+    finding_evidence(finding, "%s", text_view(&line));
+}
+
+static void describe_candidates(const struct suspects *suspects, struct finding *finding) {
+    each_item(kernel, &suspects->kernels) {
+        *array_push(&finding->candidates) = copy_text(*kernel);
+        if (finding->candidates.count <= MOST_LISTED)
+            describe_candidate(suspects, *kernel, finding);
+    }
+    if (finding->candidates.count > MOST_LISTED)
+        finding_evidence(finding, "and %zu more", finding->candidates.count - MOST_LISTED);
+}
+
+static bool all_agree(const struct suspects *suspects, enum field field) {
+    each_item(launch, &suspects->launches)
+        if (!facts_agree(*launch, suspects->launches.items[0], field))
+            return false;
+    return suspects->launches.count > 0;
+}
+
+void suspects_describe(const struct suspects *suspects, const struct facts *facts, struct finding *finding) {
+    const struct fact *first = suspects->launches.count ? suspects->launches.items[0] : NULL;
+    if (all_agree(suspects, F_DEVICE) && fact_has(first, F_ORDINAL))
+        finding_set_device(finding, facts, first);
+    if (!pinned_kernel(suspects)) {
+        describe_candidates(suspects, finding);
+        return;
+    }
+    fact_set_text(finding->place, F_KERNEL, pinned_kernel(suspects));
+    for (size_t i = 0; i < suspects->launches.count && i < MOST_LISTED; i++) {
+        if (i == 0 && suspects->launches.count > 1)
+            finding_evidence(finding, "it was launched from %zu places, and could be any of these:",
+                             suspects->launches.count);
+        describe_launch(facts, suspects->launches.items[i], finding);
+    }
+    if (suspects->launches.count == 1) {
+        finding_set_caller(finding, first);
+        if (!fact_has(finding->place, F_GRID_SIZE))
+            finding_set_code(finding, first);
+    }
+}

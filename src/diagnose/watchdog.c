@@ -1,0 +1,88 @@
+/* A GPU that drives a display is reset when it stays busy too long. The limit is not sharp, the
+ * error need not name it, and on Windows it covers a whole batch of queued launches. */
+#include <inttypes.h>
+
+#include "diagnose/rules.h"
+#include "diagnose/words.h"
+
+/* Windows' default, and the shortest in common use. X11's is longer, and not documented. */
+#define USUAL_LIMIT_SECONDS 2.0
+#define LONGEST_USUAL_LIMIT_SECONDS 15.0
+#define EARLIEST_RESET 0.9
+#define LATEST_RESET 3.0
+
+enum { LAUNCH_TIMEOUT = 702 };
+
+static double known_limit(const struct facts *facts, const struct fact *device) {
+    const struct fact *job = facts_first(facts, FACT_JOB_STARTED);
+    return fact_real(fact_has(job, F_WATCHDOG_SECONDS) ? job : device, F_WATCHDOG_SECONDS);
+}
+
+static void add_evidence(struct finding *finding, const struct fact *fault, const struct fact *device,
+                         double limit) {
+    double seconds = fact_real(fault, F_SECONDS);
+    double batch = fact_real(fault, F_BATCH_SECONDS);
+    const char *bound = fact_flag(fault, F_UPPER_BOUND) ? "at most " : "";
+    if (fact_flag(device, F_WATCHDOG) && limit > 0)
+        finding_evidence(finding, "this GPU has a watchdog, with a limit of about %s", label_seconds(limit).text);
+    else if (fact_flag(device, F_WATCHDOG))
+        finding_evidence(finding, "this GPU has a watchdog; its limit is 2 s by default on Windows, and some seconds under X11");
+    if (fact_has(fault, F_SECONDS))
+        finding_evidence(finding, "the kernel had run for %s%s", bound, label_seconds(seconds).text);
+    if (batch > 1.1 * seconds)
+        finding_evidence(finding, "its batch of queued launches had run for %s%s", bound, label_seconds(batch).text);
+}
+
+struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault, struct diagnosis *diagnosis) {
+    const struct fact *launch = of_process(facts, FACT_UNFINISHED_LAUNCH, fault);
+    const struct fact *device = device_of(facts, fact_has(fault, F_ORDINAL) ? fault : launch);
+    double limit = known_limit(facts, device);
+    double earliest = EARLIEST_RESET * (limit > 0 ? limit : USUAL_LIMIT_SECONDS);
+    double latest = limit > 0 ? LATEST_RESET * limit : LONGEST_USUAL_LIMIT_SECONDS;
+    double seconds = fact_real(fault, F_SECONDS);
+    double batch = fact_real(fault, F_BATCH_SECONDS);
+    enum confidence confidence = CERTAIN;
+    if (fact_integer(fault, F_ERROR) != LAUNCH_TIMEOUT) {
+        if (!fact_flag(device, F_WATCHDOG) || (seconds < earliest && batch < earliest))
+            return NULL;
+        /* Work that ran far past the limit shows that the limit did not bind it. */
+        bool kernel_fits = seconds >= earliest && seconds <= latest;
+        bool batch_fits = batch >= earliest && batch <= LATEST_RESET * earliest;
+        confidence = (kernel_fits || batch_fits) && !fact_flag(fault, F_UPPER_BOUND) ? LIKELY : POSSIBLE;
+    }
+    struct finding *finding = finding_add(diagnosis, facts, fault, CAUSE_WATCHDOG, SEVERITY_ERROR, confidence);
+    add_evidence(finding, fault, device, limit);
+    if (confidence == POSSIBLE)
+        finding_rerun(finding, "gpuwhy run --dump --", "shows the exception, if the kernel raised one");
+    else if (!fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS))
+        finding_rerun(finding, "gpuwhy run --watchdog 2s --", "lists the kernels that come near such a limit");
+    return finding;
+}
+
+static void warn_of(const struct facts *facts, const struct fact *work, struct diagnosis *diagnosis) {
+    double limit = known_limit(facts, NULL);
+    double seconds = fact_real(work, F_SECONDS);
+    bool is_batch = fact_kind(work) == FACT_LONG_BATCH;
+    struct finding *finding = finding_add(diagnosis, facts, work, CAUSE_WATCHDOG, is_batch ? SEVERITY_NOTE : SEVERITY_WARNING,
+                                          seconds >= limit && !is_batch ? LIKELY : POSSIBLE);
+    AUTO_FREE char *kernel = short_name(fact_has(work, F_KERNEL) ? fact_text(work, F_KERNEL) : "A graph");
+    finding_summary(finding, "%s ran for %s, %s a watchdog limit of %s",
+                    is_batch ? "A batch of queued launches" : kernel, label_seconds(seconds).text,
+                    seconds >= limit ? "past" : "near", label_seconds(limit).text);
+    finding->time = -seconds; /* longest first */
+    AUTO_TEXT line = {0};
+    text_add(&line, "the longest of %" PRId64 " that took half the limit or more", fact_integer(work, F_COUNT));
+    if (!is_batch) {
+        finding_set_code(finding, work);
+        finding_set_caller(finding, work);
+        add_caller(&line, work);
+    }
+    finding_evidence(finding, "%s", text_view(&line));
+}
+
+void rule_long_work(const struct facts *facts, struct diagnosis *diagnosis) {
+    each_fact(kernel, facts, FACT_LONG_KERNEL)
+        warn_of(facts, kernel, diagnosis);
+    each_fact(batch, facts, FACT_LONG_BATCH)
+        warn_of(facts, batch, diagnosis);
+}

@@ -1,0 +1,117 @@
+#include "diagnose/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "knowledge/knowledge.h"
+
+enum { LONGEST_NAME = 96, DEEPEST_KEPT = 4 };
+
+/* Copies `name`, leaving out what stands deeper than the given depths in brackets. */
+static char *elide(const char *name, int template_depth, int parameter_depth) {
+    static const char anonymous[] = "(anonymous namespace)::";
+    struct text text = {0};
+    int depth = 0;
+    int hidden_from = 0;
+    for (const char *at = name; *at; at++) {
+        if (starts_with(at, anonymous) && at[strlen(anonymous)]) {
+            at += strlen(anonymous) - 1;
+            continue;
+        }
+        bool opens = *at == '<' || *at == '(';
+        if ((*at == '>' || *at == ')') && depth > 0 && depth-- == hidden_from)
+            hidden_from = 0;
+        if (!hidden_from)
+            text_append(&text, at, 1);
+        depth += opens;
+        if (opens && !hidden_from && at[1] != ')' &&
+            depth > (*at == '<' ? template_depth : parameter_depth)) {
+            hidden_from = depth;
+            text_add(&text, "...");
+        }
+    }
+    return text_take(&text);
+}
+
+char *short_name(const char *name) {
+    if (strlen(name) <= LONGEST_NAME)
+        return copy_text(name);
+    /* Template arguments outlast parameters, as they tell a framework's kernels apart. */
+    char *shorter = NULL;
+    for (int depth = DEEPEST_KEPT; depth >= 0 && (!shorter || strlen(shorter) > LONGEST_NAME); depth--) {
+        char *attempt = elide(name, depth, 0);
+        /* Better a long name than one that says nothing. */
+        if (shorter && depth == 0 && strlen(shorter) <= (size_t)2 * LONGEST_NAME) {
+            free(attempt);
+            break;
+        }
+        free(shorter);
+        shorter = attempt;
+    }
+    size_t cut = (size_t)2 * LONGEST_NAME;
+    if (strlen(shorter) > cut + 3) {
+        while (cut && (shorter[cut] & 0xc0) == 0x80)
+            cut--;
+        memcpy(shorter + cut, "...", sizeof "...");
+    }
+    return shorter;
+}
+
+struct label label_triple(const struct fact *fact, enum field field) {
+    uint32_t value[3];
+    struct label label;
+    fact_triple(fact, field, value);
+    snprintf(label.text, sizeof label.text, "(%u,%u,%u)", value[0], value[1], value[2]);
+    return label;
+}
+
+struct label label_cuda_version(int64_t version) {
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%d.%d", (int)(version / 1000), (int)(version % 1000 / 10));
+    return label;
+}
+
+struct label label_cuda_error(int64_t error) {
+    const char *name = know_cuda_error(error).name;
+    struct label label;
+    snprintf(label.text, sizeof label.text, name ? "%.48s (%d)" : "%serror %d", name ? name : "", (int)error);
+    return label;
+}
+
+const char *call_name(const struct fact *call) {
+    const char *name = fact_text(call, fact_has(call, F_RUNTIME_CALL) ? F_RUNTIME_CALL : F_CALL);
+    return name ? name : "a call to the CUDA runtime";
+}
+
+void add_caller(struct text *text, const struct fact *fact) {
+    const char *binary = fact_text(fact, F_BINARY);
+    const char *caller = fact_text(fact, F_CALLER);
+    if (!binary)
+        return;
+    text_add(text, ", from ");
+    if (caller) {
+        AUTO_FREE char *name = elide(caller, 0, 0);
+        AUTO_FREE char *fitted = short_name(strlen(caller) <= LONGEST_NAME / 2 ? caller : name);
+        text_add(text, "%s%s ", fitted, strchr(fitted, '(') ? "" : "()");
+    }
+    if (fact_has(fact, F_CALLER_LINE))
+        text_add(text, "at %s ", fact_text(fact, F_CALLER_LINE));
+    text_add(text, "%s%s", caller || fact_has(fact, F_CALLER_LINE) ? "in " : "", base_name(binary));
+}
+
+char *python_place(const struct fact *fact) {
+    const char *function = fact_text(fact, F_PYTHON_FUNCTION);
+    if (!fact_has(fact, F_PYTHON_FILE))
+        return NULL;
+    return format_text("%s:%" PRId64 " in %s", base_name(fact_text(fact, F_PYTHON_FILE)),
+                       fact_integer(fact, F_PYTHON_LINE), function ? function : "?");
+}
+
+char *code_place(const struct fact *fact) {
+    if (fact_has(fact, F_FILE))
+        return format_text("%s:%" PRId64, base_name(fact_text(fact, F_FILE)), fact_integer(fact, F_LINE));
+    if (fact_has(fact, F_OFFSET))
+        return format_text("offset 0x%" PRIx64, fact_integer(fact, F_OFFSET));
+    return copy_text("an unknown place");
+}

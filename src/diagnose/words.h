@@ -1,0 +1,22 @@
+/* Phrases that rules and writers share. */
+#pragma once
+
+#include "base/units.h"
+#include "facts/fact.h"
+
+/* A C++ name, with as much of its template arguments and parameters elided as it takes to fit. */
+char *short_name(const char *name);
+/* "(1,0,0)" */
+struct label label_triple(const struct fact *fact, enum field field);
+/* "13.0" for 13000 */
+struct label label_cuda_version(int64_t version);
+/* "CUDA_ERROR_ILLEGAL_ADDRESS (700)" */
+struct label label_cuda_error(int64_t error);
+/* The runtime call if it is known, or else the driver call. */
+const char *call_name(const struct fact *call);
+/* ", from step() in libflow.so", or nothing. */
+void add_caller(struct text *text, const struct fact *fact);
+/* "model.py:12 in forward", or null. */
+char *python_place(const struct fact *fact);
+/* "blur.cu:16", or "offset 0x1b0" without line tables. */
+char *code_place(const struct fact *fact);

@@ -1,0 +1,248 @@
+#include "facts/fact.h"
+
+#include <assert.h>
+#include <string.h>
+
+struct fact {
+    enum fact_kind kind;
+    json_t *fields;
+    struct fact *next;
+};
+
+enum field_type { TYPE_INTEGER, TYPE_REAL, TYPE_FLAG, TYPE_TEXT, TYPE_TEXTS, TYPE_TRIPLE };
+
+static const char *const kind_names[] = {
+#define KIND(id, name) name,
+#include "facts/kinds.def"
+#undef KIND
+};
+
+static const struct {
+    const char *name;
+    enum field_type type;
+} fields[] = {
+#define FIELD(id, name, type, privacy) {name, TYPE_##type},
+#include "facts/fields.def"
+#undef FIELD
+};
+
+static void fact_destroy(struct fact *fact) {
+    json_decref(fact->fields);
+    free(fact);
+}
+
+void facts_deinit(struct facts *facts) {
+    while (facts->first) {
+        struct fact *fact = facts->first;
+        facts->first = fact->next;
+        fact_destroy(fact);
+    }
+    facts->last = NULL;
+}
+
+static struct fact *append(struct facts *facts, enum fact_kind kind, json_t *object) {
+    struct fact *fact = allocate(sizeof *fact);
+    fact->kind = kind;
+    fact->fields = must(object);
+    *(facts->last ? &facts->last->next : &facts->first) = fact;
+    facts->last = fact;
+    return fact;
+}
+
+struct fact *facts_add(struct facts *facts, enum fact_kind kind) {
+    return append(facts, kind, json_pack("{ss}", "kind", kind_names[kind]));
+}
+
+struct fact *facts_add_copy(struct facts *facts, const struct fact *fact) {
+    return append(facts, fact->kind, json_deep_copy(fact->fields));
+}
+
+void facts_add_all(struct facts *facts, const struct facts *more) {
+    for (const struct fact *fact = more->first; fact; fact = fact->next)
+        facts_add_copy(facts, fact);
+}
+
+void facts_remove_with(struct facts *facts, enum field field, int64_t value) {
+    facts->last = NULL;
+    for (struct fact **link = &facts->first; *link;) {
+        struct fact *fact = *link;
+        if (fact_has(fact, field) && fact_integer(fact, field) == value) {
+            *link = fact->next;
+            fact_destroy(fact);
+        } else {
+            facts->last = fact;
+            link = &fact->next;
+        }
+    }
+}
+
+struct fact *facts_add_look(struct facts *facts, const char *topic, const char *reason_why_not) {
+    struct fact *fact = facts_add(facts, reason_why_not ? FACT_COULD_NOT_LOOK : FACT_LOOKED);
+    fact_set_text(fact, F_TOPIC, topic);
+    fact_set_text(fact, F_REASON, reason_why_not);
+    return fact;
+}
+
+struct fact *fact_seek(struct fact *from, enum fact_kind kind) {
+    while (from && from->kind != kind)
+        from = from->next;
+    return from;
+}
+
+struct fact *fact_next(const struct fact *fact) {
+    return fact->next;
+}
+
+enum fact_kind fact_kind(const struct fact *fact) {
+    return fact->kind;
+}
+
+struct fact *facts_matching(const struct facts *facts, enum fact_kind kind, enum field field,
+                            const struct fact *other) {
+    each_fact(fact, facts, kind)
+        if (facts_agree(fact, other, field))
+            return fact;
+    return NULL;
+}
+
+struct fact *facts_with_text(const struct facts *facts, enum fact_kind kind, enum field field,
+                             const char *value) {
+    each_fact(fact, facts, kind)
+        if (same_text(fact_text(fact, field), value))
+            return fact;
+    return NULL;
+}
+
+static json_t *get(const struct fact *fact, enum field field) {
+    return fact ? json_object_get(fact->fields, fields[field].name) : NULL;
+}
+
+static bool has_type(const json_t *value, enum field_type type) {
+    size_t index;
+    const json_t *item;
+    switch (type) {
+    case TYPE_INTEGER:
+        return json_is_integer(value);
+    case TYPE_REAL:
+        return json_is_number(value);
+    case TYPE_FLAG:
+        return json_is_boolean(value);
+    case TYPE_TEXT:
+        return json_is_string(value);
+    case TYPE_TEXTS:
+    case TYPE_TRIPLE:
+        json_array_foreach(value, index, item)
+            if (json_typeof(item) != (type == TYPE_TEXTS ? JSON_STRING : JSON_INTEGER))
+                return false;
+        return json_is_array(value) && (type == TYPE_TEXTS || json_array_size(value) == 3);
+    }
+    return false;
+}
+
+static void set(struct fact *fact, enum field field, json_t *value) {
+    assert(has_type(value, fields[field].type));
+    json_object_set_new(fact->fields, fields[field].name, value);
+}
+
+json_t *json_of_text(const char *text) {
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    AUTO_FREE char *ascii = copy_text(text);
+    for (char *at = ascii; *at; at++)
+        if (*at & 0x80)
+            *at = '?';
+    return must(json_string(ascii));
+}
+
+void fact_set_integer(struct fact *fact, enum field field, int64_t value) {
+    set(fact, field, json_integer(value));
+}
+
+void fact_set_real(struct fact *fact, enum field field, double value) {
+    /* Whole microseconds survive a saved report exactly. */
+    set(fact, field, json_real(__builtin_round(value * 1e6) / 1e6));
+}
+
+void fact_set_flag(struct fact *fact, enum field field, bool value) {
+    set(fact, field, json_boolean(value));
+}
+
+void fact_set_text(struct fact *fact, enum field field, const char *value) {
+    if (value && *value)
+        set(fact, field, json_of_text(value));
+}
+
+void fact_set_triple(struct fact *fact, enum field field, const uint32_t value[3]) {
+    set(fact, field,
+        json_pack("[III]", (json_int_t)value[0], (json_int_t)value[1], (json_int_t)value[2]));
+}
+
+void fact_append_text(struct fact *fact, enum field field, const char *value) {
+    if (!get(fact, field))
+        set(fact, field, json_array());
+    json_array_append_new(get(fact, field), json_of_text(value));
+}
+
+void fact_unset(struct fact *fact, enum field field) {
+    json_object_del(fact->fields, fields[field].name);
+}
+
+void fact_copy_field(struct fact *to, const struct fact *from, enum field field) {
+    if (get(from, field))
+        set(to, field, json_deep_copy(get(from, field)));
+}
+
+bool fact_has(const struct fact *fact, enum field field) {
+    return get(fact, field) != NULL;
+}
+
+int64_t fact_integer(const struct fact *fact, enum field field) {
+    return json_integer_value(get(fact, field));
+}
+
+double fact_real(const struct fact *fact, enum field field) {
+    return json_number_value(get(fact, field));
+}
+
+bool fact_flag(const struct fact *fact, enum field field) {
+    return json_is_true(get(fact, field));
+}
+
+const char *fact_text(const struct fact *fact, enum field field) {
+    return json_string_value(get(fact, field));
+}
+
+bool fact_triple(const struct fact *fact, enum field field, uint32_t value[3]) {
+    for (size_t i = 0; i < 3; i++)
+        value[i] = (uint32_t)json_integer_value(json_array_get(get(fact, field), i));
+    return fact_has(fact, field);
+}
+
+const char *fact_text_at(const struct fact *fact, enum field field, size_t index) {
+    return json_string_value(json_array_get(get(fact, field), index));
+}
+
+bool facts_agree(const struct fact *a, const struct fact *b, enum field field) {
+    return get(a, field) == get(b, field) || json_equal(get(a, field), get(b, field));
+}
+
+json_t *fact_json(const struct fact *fact) {
+    return fact->fields;
+}
+
+struct error *facts_add_json(struct facts *facts, json_t *object) {
+    const char *name = json_string_value(json_object_get(object, "kind"));
+    if (!name)
+        return error_create("a fact has no \"kind\"");
+    enum fact_kind kind = 0;
+    while (kind < FACT_UNKNOWN && !same_text(kind_names[kind], name))
+        kind++;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const json_t *value = json_object_get(object, fields[i].name);
+        if (value && !has_type(value, fields[i].type))
+            return error_create("\"%s\" in a \"%s\" fact has the wrong type", fields[i].name, name);
+    }
+    append(facts, kind, json_incref(object));
+    return NULL;
+}

@@ -1,0 +1,111 @@
+/* Facts: flat records of what happened. Collectors write them and rules read them. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum fact_kind {
+#define KIND(id, name) FACT_##id,
+#include "facts/kinds.def"
+#undef KIND
+    FACT_UNKNOWN /* from a later version; kept, but read by no rule */
+};
+
+enum field {
+#define FIELD(id, name, type, privacy) F_##id,
+#include "facts/fields.def"
+#undef FIELD
+};
+
+/* What gpuwhy looked at, or could not. */
+#define TOPIC_JOB "job"
+#define TOPIC_XIDS "xids"
+#define TOPIC_ECC "ecc"
+#define TOPIC_MARKERS "progress"
+#define TOPIC_DUMP "core-dump"
+#define TOPIC_DRIVER_LOG "driver-log"
+#define TOPIC_HOST_MEMORY "host-memory"
+#define TOPIC_SAVED_DUMP "saved-dump"
+#define TOPIC_SOME_PROCESSES "some-processes"
+
+/* What a failed call was meant to do. */
+#define ACTION_START "start"
+#define ACTION_LOAD "load"
+#define ACTION_LAUNCH "launch"
+#define ACTION_ALLOCATE "allocate"
+#define ACTION_OTHER "other"
+
+/* Where threads stand. */
+#define STATE_RUNNING "running"
+#define STATE_BARRIER "barrier"
+#define STATE_WARP_WAIT "warp-wait"
+#define STATE_SLEEPING "sleeping"
+
+struct fact;
+
+/* Zero is the empty list. A fact keeps its address while the list lives. */
+struct facts {
+    struct fact *first;
+    struct fact *last;
+};
+
+#define AUTO_FACTS SCOPED(facts_deinit) struct facts
+
+void facts_deinit(struct facts *facts);
+struct fact *facts_add(struct facts *facts, enum fact_kind kind);
+struct fact *facts_add_copy(struct facts *facts, const struct fact *fact);
+void facts_add_all(struct facts *facts, const struct facts *more);
+/* Removes the facts whose integer `field` is `value`. */
+void facts_remove_with(struct facts *facts, enum field field, int64_t value);
+/* Records that `topic` was looked at or, given a reason, could not be. */
+struct fact *facts_add_look(struct facts *facts, const char *topic, const char *reason_why_not);
+
+/* The first fact of `kind` from `from` on, or null. */
+struct fact *fact_seek(struct fact *from, enum fact_kind kind);
+struct fact *fact_next(const struct fact *fact);
+enum fact_kind fact_kind(const struct fact *fact);
+
+static inline struct fact *facts_first(const struct facts *facts, enum fact_kind kind) {
+    return fact_seek(facts->first, kind);
+}
+
+/* The first fact of `kind` that agrees with `other` on `field`, or null. */
+struct fact *facts_matching(const struct facts *facts, enum fact_kind kind, enum field field,
+                            const struct fact *other);
+/* The first fact of `kind` whose `field` is `value`, or null. */
+struct fact *facts_with_text(const struct facts *facts, enum fact_kind kind, enum field field,
+                             const char *value);
+
+#define each_fact(item, facts, kind)                                                               \
+    for (struct fact *item = facts_first(facts, kind); (item);                                     \
+         (item) = fact_seek(fact_next(item), kind))
+
+void fact_set_integer(struct fact *fact, enum field field, int64_t value);
+void fact_set_real(struct fact *fact, enum field field, double value);
+void fact_set_flag(struct fact *fact, enum field field, bool value);
+/* Null or empty text leaves the field out. */
+void fact_set_text(struct fact *fact, enum field field, const char *value);
+void fact_set_triple(struct fact *fact, enum field field, const uint32_t value[3]);
+void fact_append_text(struct fact *fact, enum field field, const char *value);
+void fact_unset(struct fact *fact, enum field field);
+void fact_copy_field(struct fact *to, const struct fact *from, enum field field);
+
+/* Readers take a null fact. What is absent reads as zero, false or null. */
+bool fact_has(const struct fact *fact, enum field field);
+int64_t fact_integer(const struct fact *fact, enum field field);
+double fact_real(const struct fact *fact, enum field field);
+bool fact_flag(const struct fact *fact, enum field field);
+const char *fact_text(const struct fact *fact, enum field field);
+bool fact_triple(const struct fact *fact, enum field field, uint32_t value[3]);
+const char *fact_text_at(const struct fact *fact, enum field field, size_t index);
+/* Whether both have the same value, or both lack the field. */
+bool facts_agree(const struct fact *a, const struct fact *b, enum field field);
+
+/* The fact as reports show it. The fact keeps ownership. */
+json_t *fact_json(const struct fact *fact);
+/* Adds a fact from a report or a worker, after checking the type of each field. */
+MUST_CHECK struct error *facts_add_json(struct facts *facts, json_t *object);
+/* A JSON string of any bytes: what is not UTF-8 becomes question marks. */
+json_t *json_of_text(const char *text);

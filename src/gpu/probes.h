@@ -1,0 +1,11 @@
+/* What gpuwhy's workers ask the driver. Each runs until the worker's input closes. */
+#pragma once
+
+#define PROBE_HEALTH "health"
+#define PROBE_DRIVER "driver"
+
+/* Answers with each GPU's ECC errors since the worker began, its Xids since the last answer, and
+ * who holds its memory now. */
+void probe_health(void);
+/* Answers with a driver-missing fact if libcuda does not load. */
+void probe_driver(void);

@@ -1,0 +1,36 @@
+/* Runs a job under the recorder, and collects the facts of its life. */
+#pragma once
+
+#include "facts/fact.h"
+
+enum job_event {
+    JOB_STALLED,
+    JOB_FAULTED,
+    JOB_OUTLIVED_FAULT, /* it is still running a while after a fault */
+};
+
+struct job_options {
+    char **command;
+    bool dump;
+    const char *save_dump;
+    /* In seconds. The last two are 0 when not asked for. */
+    double stall_after;
+    double hang_after;
+    double watchdog;
+    /* Gets the facts so far, while the job runs. */
+    void (*on_event)(void *context, enum job_event event, const struct facts *facts);
+    void *context;
+};
+
+struct job_outcome {
+    int status;   /* if `signal` is 0 */
+    int signal;   /* that ended it */
+    bool stopped; /* by --dump */
+};
+
+/* After an error the job has not run, and `outcome->status` is the status to exit with. */
+MUST_CHECK struct error *job_run(const struct job_options *options, struct facts *facts,
+                                 struct job_outcome *outcome);
+
+/* Ends gpuwhy as `signal` ended the job, so that its parent sees the same. */
+void job_repeat_signal(int signal) __attribute__((noreturn));

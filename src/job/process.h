@@ -1,0 +1,47 @@
+/* One process of the job that has handed over a ring. */
+#pragma once
+
+#include "binary/host_symbols.h"
+#include "facts/fact.h"
+#include "job/progress.h"
+
+struct process {
+    long pid;
+    const struct ring *ring;
+    struct host_symbols *symbols; /* shared by the job's processes */
+    struct progress progress;
+    bool fault_announced;
+    bool drop_announced;
+    bool dumped_exception;
+};
+
+/* ring_fields.c: single things that the ring holds, as fields of a fact. */
+
+#define RING_STRING(array) ring_string(array, sizeof(array))
+/* A copy of a fixed-size string, which may lack its end. */
+char *ring_string(const char *array, size_t size);
+/* A copy of stored text, or null. */
+char *ring_copy_text(const struct ring *ring, text_ref ref);
+double ring_seconds(uint64_t nanoseconds);
+
+/* A new fact about this process. */
+struct fact *process_fact(const struct process *process, enum fact_kind kind, struct facts *facts);
+/* `context` is an index + 1, or 0. */
+void set_device(struct fact *fact, const struct ring *ring, uint32_t context);
+void set_launch(struct fact *fact, const struct process *process, const struct ring_launch *launch);
+
+/* caller_fields.c. `kernel_symbol`, which may be null, also names a host stub that is skipped. */
+void set_caller(struct fact *fact, const struct process *process, struct ring_caller caller,
+                const char *kernel_symbol);
+
+/* launch_facts.c: the launches of a stream that may be running. `stall` is 0 at a fault. */
+void add_unfinished_launches(const struct process *process, size_t stream, int stall,
+                             struct facts *facts);
+
+/* buffer_facts.c: the buffer nearest to a page that faulted. */
+void add_nearest_buffer(const struct process *process, uint64_t page, struct facts *facts);
+
+/* process_facts.c: all that is known of the process. */
+void process_collect(const struct process *process, struct facts *facts);
+/* Whether a launch failed a while ago, and the job has not dealt with it. */
+bool process_dropped_launch(const struct process *process, double now);

@@ -1,0 +1,50 @@
+/* Follows a process's markers over time: how long its work has run, and whether it has stalled. */
+#pragma once
+
+#include "facts/fact.h"
+#include "recorder/ring.h"
+
+struct process;
+
+/* Times are on the steady clock. The counts of seconds leave out any while gpuwhy was stopped. */
+struct stream_progress {
+    uint64_t running; /* the first place of its window, or 0 */
+    uint64_t done;
+    bool closed;
+    double started;
+    double busy_since;
+    double stuck_seconds;
+    struct ring_launch launch;
+};
+
+struct thread_progress {
+    uint32_t calls;
+    double blocked_seconds;
+};
+
+struct stall {
+    int number; /* 0 while there is none */
+    size_t stream; /* RING_STREAMS if no marker proves which one is stuck */
+    double seconds;
+    struct fact *fact;
+};
+
+struct progress {
+    double sampled_at;
+    double quiet_seconds;   /* since any stream moved */
+    double polling_seconds; /* for which queries have found work unfinished */
+    struct stall stall;
+    int stall_count;
+    struct facts facts; /* stalls with their launches, long kernels and long batches */
+    struct stream_progress streams[RING_STREAMS];
+    struct thread_progress threads[RING_THREADS];
+};
+
+/* Reads the markers. With a `watchdog` limit, it also notes the work that comes near it. */
+void progress_sample(struct process *process, double now, double watchdog);
+/* Adds to the fact of the process's fault how long the work had run. */
+void progress_set_run_time(const struct process *process, struct fact *fault);
+
+/* stall.c. Call after each sample; true when a stall has just begun. With `stall_after` 0, any
+ * unfinished work counts as one. */
+bool stall_update(struct process *process, double stall_after);

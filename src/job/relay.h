@@ -1,0 +1,26 @@
+/* Passes signals on to the job, each exactly once.
+ *
+ * A signal for the whole process group, such as Ctrl-C, reaches the job by itself, but gpuwhy
+ * cannot tell it from one for gpuwhy alone. So a witness process idles in the group: a signal that
+ * it did not get too is passed on. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+/* The signals that must be blocked in every thread. */
+sigset_t relayed_signals(void);
+
+struct relay_options {
+    long job;
+    bool keep_quit; /* SIGQUIT is then a request to gpuwhy */
+    /* Runs in the witness if gpuwhy is killed. */
+    void (*clean_up)(void *context);
+    void *context;
+};
+
+void relay_start(const struct relay_options *options);
+/* Call before the job is reaped, after which its number may be another process's. */
+void relay_forget_job(void);
+void relay_dismiss_witness(void);
+bool relay_quit_was_requested(void);

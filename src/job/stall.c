@@ -1,0 +1,112 @@
+/* Decides when a process has stalled. */
+#include <string.h>
+
+#include "base/os.h"
+#include "job/process.h"
+#include "job/window.h"
+#include "machine/host.h"
+#include "recorder/calls.h"
+
+/* A job of long kernels stalls again and again; only so many keep their launches on record. */
+enum { MOST_STALLS = 32, NO_STREAM = RING_STREAMS };
+
+/* The call that a thread has been waiting in for `seconds`, or null. A long load or launch may be
+ * the compiler at work, so only calls that wait for the GPU count. */
+static const char *waiting_call(const struct process *process, double seconds) {
+    for (size_t i = 0; i < RING_THREADS; i++) {
+        uint32_t call = process->ring->threads[i].call;
+        if (!call || call > CALL_COUNT || process->progress.threads[i].blocked_seconds < seconds)
+            continue;
+        const char *symbol = call_row(call - 1)->symbol;
+        if (strstr(symbol, "Synchronize") || strstr(symbol, "Memcpy") || strstr(symbol, "MemFree"))
+            return symbol;
+    }
+    return NULL;
+}
+
+static bool is_stuck(const struct stream_progress *stream, double seconds) {
+    return stream->running && stream->closed && stream->stuck_seconds >= seconds;
+}
+
+static size_t longest_stuck_stream(const struct process *process, double seconds) {
+    const struct stream_progress *streams = process->progress.streams;
+    size_t found = NO_STREAM;
+    for (size_t i = 0; i < ring_stream_count(process->ring); i++)
+        if (is_stuck(&streams[i], seconds) &&
+            (found == NO_STREAM || streams[i].stuck_seconds > streams[found].stuck_seconds))
+            found = i;
+    return found;
+}
+
+static bool has_unmarked_work(const struct process *process) {
+    for (size_t i = 0; i < ring_stream_count(process->ring); i++)
+        if (process->progress.streams[i].running)
+            return true;
+    return false;
+}
+
+/* Without a marker behind it, work only counts as stuck while the job is waiting for it. */
+static bool waits_in_vain(const struct process *process, double seconds) {
+    const struct progress *progress = &process->progress;
+    const char *call = waiting_call(process, seconds);
+    if (progress->quiet_seconds < seconds)
+        return false;
+    if (has_unmarked_work(process))
+        return call || (progress->polling_seconds > 0 && progress->polling_seconds >= seconds);
+    return call && strstr(call, "Synchronize");
+}
+
+static void begin_stall(struct process *process, size_t stream, double stall_after) {
+    struct progress *progress = &process->progress;
+    progress->stall = (struct stall){.number = ++progress->stall_count, .stream = stream};
+    if (progress->stall_count > MOST_STALLS) {
+        /* The newest stall may be the fatal one, so it takes the place of the last. */
+        progress->stall.number = progress->stall_count = MOST_STALLS;
+        facts_remove_with(&progress->facts, F_STALL, MOST_STALLS);
+    }
+    struct fact *fact = progress->stall.fact = process_fact(process, FACT_STALL, &progress->facts);
+    fact_set_integer(fact, F_STALL, progress->stall.number);
+    fact_set_real(fact, F_TIME, os_wall_time());
+    fact_set_flag(fact, F_ENDED, false);
+    const char *call = waiting_call(process, stall_after / 2);
+    AUTO_FREE char *name = call ? ring_string(call, call_name_length(call)) : NULL;
+    fact_set_text(fact, F_CALL, name);
+    for (size_t i = 0; i < ring_stream_count(process->ring); i++)
+        if (stream == NO_STREAM || is_stuck(&progress->streams[i], stall_after / 2))
+            add_unfinished_launches(process, i, progress->stall.number, &progress->facts);
+}
+
+/* How long the current stall has lasted, or a negative number if it is over. */
+static double stall_seconds(const struct process *process) {
+    const struct progress *progress = &process->progress;
+    const struct stall *stall = &progress->stall;
+    double seconds = stall->stream == NO_STREAM ? progress->quiet_seconds
+                                                : progress->streams[stall->stream].stuck_seconds;
+    bool still_waiting = stall->stream != NO_STREAM || waits_in_vain(process, 0);
+    return seconds >= stall->seconds && still_waiting && !process->ring->fault.count ? seconds : -1;
+}
+
+bool stall_update(struct process *process, double stall_after) {
+    struct progress *progress = &process->progress;
+    bool began = false;
+    if (!progress->stall.number && !process->ring->fault.count) {
+        size_t stream = longest_stuck_stream(process, stall_after);
+        /* A long kernel beside others that keep moving is no stall, unless the job waits for it. */
+        began = stream != NO_STREAM
+                    ? progress->quiet_seconds >= stall_after || waiting_call(process, stall_after)
+                    : waits_in_vain(process, stall_after) && !process_is_stopped(process->pid);
+        if (began)
+            begin_stall(process, stream, stall_after);
+    }
+    if (!progress->stall.number)
+        return false;
+    double seconds = stall_seconds(process);
+    if (seconds >= 0) {
+        progress->stall.seconds = seconds;
+        fact_set_real(progress->stall.fact, F_SECONDS, seconds);
+    } else {
+        fact_set_flag(progress->stall.fact, F_ENDED, true);
+        progress->stall = (struct stall){0};
+    }
+    return began;
+}

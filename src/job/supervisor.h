@@ -1,0 +1,52 @@
+/* The state of one run, shared by the files that follow it, stop it and sum it up. */
+#pragma once
+
+#include "job/channel.h"
+#include "job/dumps.h"
+#include "job/job.h"
+#include "job/process.h"
+#include "machine/watch.h"
+
+/* Ending the job under --dump. */
+struct stopping {
+    const char *reason; /* null until it begins */
+    double began;
+    double dumps_done;
+    bool terminated;
+    bool finished;
+    process_list awaited; /* processes that were asked for a dump, as they see themselves */
+    process_list victims;
+};
+
+struct supervisor {
+    const struct job_options *options;
+    long job;
+    bool job_ended;
+    double ended_at;
+    struct job_outcome outcome;
+    struct channel channel;
+    struct machine_watch machine;
+    struct dumps dumps;
+    struct stopping stopping;
+    struct host_symbols *symbols;
+    ARRAY(struct process *) processes;
+    process_list seen; /* the job's first process, and those that used CUDA */
+    struct facts settled; /* of the run itself, and of processes that have ended */
+    size_t settled_processes;
+    long last_settled;
+    bool recorder_loaded;
+    double driver_sought_at; /* by a process that then found none, or 0 */
+    double fault_at;
+    bool outlived_fault;
+};
+
+/* run_facts.c */
+void run_facts_begin(struct supervisor *supervisor);
+void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic, const char *reason);
+/* Keeps the facts of a process that has ended. */
+void run_facts_settle(struct supervisor *supervisor, struct process *process);
+/* Everything that is known at this moment. */
+void run_facts_collect(struct supervisor *supervisor, struct facts *facts);
+
+/* stop_linux.c: takes the next step towards ending the job, once there is a reason. */
+void stopping_advance(struct supervisor *supervisor, double now);

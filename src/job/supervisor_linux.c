@@ -1,0 +1,238 @@
+/* Starts the job and follows it to its end. */
+#include <math.h>
+#include <sys/wait.h>
+#include <uv.h>
+
+#include "base/mps.h"
+#include "base/os.h"
+#include "job/relay.h"
+#include "job/supervisor.h"
+
+#define TICK_SECONDS 0.025
+#define WATCHDOG_SAMPLES 200
+#define OUTLIVE_SECONDS 3.0
+
+enum { REFUSED = 2, MOST_SEEN = 4096 };
+
+static void notify(struct supervisor *supervisor, enum job_event event) {
+    if (supervisor->job_ended)
+        return;
+    AUTO_FACTS facts = {0};
+    run_facts_collect(supervisor, &facts);
+    supervisor->options->on_event(supervisor->options->context, event, &facts);
+}
+
+static void settle(struct supervisor *supervisor, size_t index) {
+    struct process *process = supervisor->processes.items[index];
+    supervisor->processes.items[index] = supervisor->processes.items[--supervisor->processes.count];
+    progress_sample(process, os_steady_time(), supervisor->options->watchdog);
+    stall_update(process, INFINITY);
+    dumps_settle(&supervisor->dumps, process->ring->pid);
+    run_facts_settle(supervisor, process);
+    ring_release(process->ring);
+    facts_deinit(&process->progress.facts);
+    free(process);
+}
+
+static void add_process(struct supervisor *supervisor, const struct news *news) {
+    /* A process that has called exec comes again with a new ring. */
+    for (size_t i = supervisor->processes.count; i-- > 0;)
+        if (supervisor->processes.items[i]->pid == news->pid)
+            settle(supervisor, i);
+    struct process *process = allocate(sizeof *process);
+    process->pid = news->pid;
+    process->ring = news->ring;
+    process->symbols = supervisor->symbols;
+    process->progress.sampled_at = os_steady_time();
+    *array_push(&supervisor->processes) = process;
+    process_list *seen = &supervisor->seen;
+    *(seen->count < MOST_SEEN ? array_push(seen) : &seen->items[1 + news->pid % (MOST_SEEN - 1)]) =
+        news->pid;
+}
+
+static void read_news(struct supervisor *supervisor) {
+    bool short_of_memory = false;
+    for (struct news news; channel_receive(&supervisor->channel, &news);) {
+        supervisor->recorder_loaded |= news.what == NEWS_LOADED;
+        short_of_memory |= news.what == NEWS_OUT_OF_MEMORY;
+        if (news.what == NEWS_RING)
+            add_process(supervisor, &news);
+        else if (news.what == NEWS_NO_RING)
+            run_facts_add_blind_spot(supervisor, TOPIC_JOB, "a process could not share memory with gpuwhy");
+        else if (news.what == NEWS_OPENCL)
+            run_facts_add_blind_spot(supervisor, TOPIC_JOB, "it uses OpenCL, which is not recorded");
+    }
+    each_item(process, &supervisor->processes)
+        if ((*process)->ring->driver_found)
+            machine_watch_gpus(&supervisor->machine);
+    if (short_of_memory)
+        machine_watch_holders(&supervisor->machine, &supervisor->seen);
+}
+
+/* As a container's first process, gpuwhy also inherits every orphan. */
+static void reap_children(struct supervisor *supervisor) {
+    for (siginfo_t child = {0};
+         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid; child.si_pid = 0) {
+        if (child.si_pid == supervisor->job && !supervisor->job_ended) {
+            relay_forget_job();
+            supervisor->job_ended = true;
+            supervisor->ended_at = os_wall_time();
+            *(child.si_code == CLD_EXITED ? &supervisor->outcome.status
+                                          : &supervisor->outcome.signal) = child.si_status;
+        }
+        waitpid(child.si_pid, NULL, 0);
+    }
+}
+
+static void follow(struct supervisor *supervisor, struct process *process, double now) {
+    const struct job_options *options = supervisor->options;
+    progress_sample(process, now, options->watchdog);
+    /* A kernel that is frozen for its dump has not stalled. */
+    if (!supervisor->stopping.reason && stall_update(process, options->stall_after))
+        notify(supervisor, JOB_STALLED);
+    if (process->ring->fault.count && !process->fault_announced) {
+        process->fault_announced = true;
+        supervisor->fault_at = supervisor->fault_at ? supervisor->fault_at : now;
+        notify(supervisor, JOB_FAULTED);
+    } else if (!process->drop_announced && process_dropped_launch(process, now)) {
+        process->drop_announced = true;
+        notify(supervisor, JOB_FAULTED);
+    }
+}
+
+/* False once there is nothing more to wait for. */
+static bool take_turn(struct supervisor *supervisor) {
+    reap_children(supervisor);
+    read_news(supervisor);
+    machine_watch_poll(&supervisor->machine);
+    for (size_t i = supervisor->processes.count; i-- > 0;) {
+        follow(supervisor, supervisor->processes.items[i], os_steady_time());
+        if (!process_is_alive(supervisor->processes.items[i]->pid))
+            settle(supervisor, i);
+    }
+    double now = os_steady_time();
+    if (supervisor->dumps.folder) {
+        bool dumps_were_done = supervisor->stopping.dumps_done;
+        dumps_poll(&supervisor->dumps, now);
+        stopping_advance(supervisor, now);
+        if (supervisor->stopping.dumps_done && !dumps_were_done)
+            notify(supervisor, JOB_FAULTED);
+    }
+    if (supervisor->fault_at && !supervisor->outlived_fault && !supervisor->stopping.reason &&
+        now - supervisor->fault_at >= OUTLIVE_SECONDS) {
+        supervisor->outlived_fault = true;
+        notify(supervisor, JOB_OUTLIVED_FAULT);
+    }
+    return !supervisor->job_ended || (supervisor->stopping.reason && !supervisor->stopping.finished);
+}
+
+static void on_tick(uv_timer_t *timer) {
+    uv_stop(timer->loop);
+}
+
+static void on_child(uv_signal_t *handle, int signal) {
+    (void)signal;
+    uv_stop(handle->loop);
+}
+
+static void on_news(uv_poll_t *handle, int status, int events) {
+    (void)status;
+    (void)events;
+    uv_stop(handle->loop);
+}
+
+static void supervise(struct supervisor *supervisor) {
+    double watchdog = supervisor->options->watchdog;
+    double tick = watchdog > 0 ? fmin(watchdog / WATCHDOG_SAMPLES, TICK_SECONDS) : TICK_SECONDS;
+    uint64_t milliseconds = (uint64_t)ceil(tick * 1e3);
+    /* They last until the program ends. */
+    static uv_timer_t timer;
+    static uv_signal_t children;
+    static uv_poll_t news;
+    uv_loop_t *loop = uv_default_loop();
+    if (loop) {
+        uv_timer_init(loop, &timer);
+        uv_timer_start(&timer, on_tick, milliseconds, milliseconds);
+        if (uv_signal_init(loop, &children) == 0)
+            uv_signal_start(&children, on_child, SIGCHLD);
+        if (uv_poll_init(loop, &news, supervisor->channel.socket) == 0)
+            uv_poll_start(&news, UV_READABLE, on_news);
+    }
+    while (take_turn(supervisor)) {
+        if (loop)
+            uv_run(loop, UV_RUN_DEFAULT);
+        else
+            os_sleep(tick);
+    }
+    if (supervisor->processes.count)
+        run_facts_add_blind_spot(supervisor, TOPIC_SOME_PROCESSES, "they were still running when the job ended");
+    while (supervisor->processes.count)
+        settle(supervisor, 0);
+}
+
+static struct error *attach_recorder(struct supervisor *supervisor,
+                                     text_list *environment) {
+    const struct job_options *options = supervisor->options;
+    TRY(channel_init(&supervisor->channel));
+    AUTO_FREE char *settings =
+        format_text("%s:%s:%d", supervisor->channel.name, supervisor->channel.token,
+                    (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0));
+    return environment_add_recorder(environment, settings);
+}
+
+static void remove_dump_folder(void *dumps) {
+    dumps_remove_folder(dumps);
+}
+
+/* Whatever of gpuwhy's own set-up fails, the job runs. */
+static struct error *start(struct supervisor *supervisor) {
+    const struct job_options *options = supervisor->options;
+    SCOPED(text_list_deinit) text_list environment = {0};
+    AUTO_ERROR *unrecorded = attach_recorder(supervisor, &environment);
+    if (unrecorded)
+        run_facts_add_blind_spot(supervisor, TOPIC_JOB, unrecorded->message);
+    /* Without the recorder's markers, an armed job could be told that faulted work succeeded. */
+    AUTO_ERROR *unarmed = options->dump && !unrecorded ? dumps_arm(&supervisor->dumps, &environment) : NULL;
+    if (unarmed)
+        run_facts_add_blind_spot(supervisor, TOPIC_DUMP, unarmed->message);
+    bool armed = supervisor->dumps.folder;
+    TRY(spawn_job(options->command, &environment, armed, &supervisor->job, &supervisor->outcome.status));
+    *array_push(&supervisor->seen) = supervisor->job;
+    relay_start(&(struct relay_options){supervisor->job, armed, remove_dump_folder, &supervisor->dumps});
+    return NULL;
+}
+
+static void supervisor_deinit(struct supervisor *supervisor) {
+    channel_deinit(&supervisor->channel);
+    machine_watch_deinit(&supervisor->machine);
+    dumps_deinit(&supervisor->dumps);
+    relay_dismiss_witness();
+    host_symbols_destroy(supervisor->symbols);
+    facts_deinit(&supervisor->settled);
+    free(supervisor->processes.items);
+    free(supervisor->seen.items);
+    free(supervisor->stopping.awaited.items);
+    free(supervisor->stopping.victims.items);
+}
+
+struct error *job_run(const struct job_options *options, struct facts *facts,
+                      struct job_outcome *outcome) {
+    if (options->dump && mps_is_running()) {
+        *outcome = (struct job_outcome){.status = REFUSED};
+        return error_create("MPS is running, and a core dump would fault its other clients; "
+                            "run without --dump and --hang-after");
+    }
+    spawn_prepare();
+    SCOPED(supervisor_deinit) struct supervisor supervisor = {
+        .options = options, .symbols = host_symbols_create(), .dumps.save_path = options->save_dump};
+    machine_watch_init(&supervisor.machine);
+    run_facts_begin(&supervisor);
+    struct error *error = start(&supervisor);
+    if (!error) {
+        supervise(&supervisor);
+        run_facts_collect(&supervisor, facts);
+    }
+    *outcome = supervisor.outcome;
+    outcome->stopped = supervisor.stopping.reason;
+    return error;
+}

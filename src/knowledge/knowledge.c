@@ -1,0 +1,80 @@
+#include "knowledge/knowledge.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+const struct cause_row *know_cause(enum cause cause) {
+    static const struct cause_row rows[] = {
+#define CAUSE(id, name, because, advice) {name, because, advice},
+#include "knowledge/causes.def"
+#undef CAUSE
+    };
+    return &rows[cause];
+}
+
+struct error_row know_cuda_error(int64_t number) {
+    enum { LOCAL, STICKY };
+    switch (number) {
+#define CUDA_ERROR(code, name, lifetime, cause, meaning)                                           \
+    case code:                                                                                     \
+        return (struct error_row){"CUDA_ERROR_" #name, meaning, CAUSE_##cause, lifetime};
+#include "knowledge/cuda_errors.def"
+#undef CUDA_ERROR
+    default:
+        return (struct error_row){NULL, "CUDA error", CAUSE_UNDETERMINED, false};
+    }
+}
+
+struct error_row know_exception(int64_t number) {
+    switch (number) {
+#define EXCEPTION(code, cause, meaning)                                                            \
+    case code:                                                                                     \
+        return (struct error_row){NULL, meaning, CAUSE_##cause, true};
+#include "knowledge/exceptions.def"
+#undef EXCEPTION
+    default:
+        return (struct error_row){NULL, "Exception of an unknown kind", CAUSE_UNDETERMINED, true};
+    }
+}
+
+struct xid_row know_xid(int64_t number) {
+    switch (number) {
+#define XID(code, effect, cause, meaning)                                                          \
+    case code:                                                                                     \
+        return (struct xid_row){meaning, XID_##effect, CAUSE_##cause};
+#include "knowledge/xids.def"
+#undef XID
+    default:
+        return (struct xid_row){"see NVIDIA's Xid catalogue", XID_UNKNOWN, CAUSE_UNDETERMINED};
+    }
+}
+
+struct signal_row know_signal(int64_t number) {
+    enum { INSIDE, OUTSIDE };
+    switch (number) {
+#define SIGNAL(code, name, origin) \
+    case code: \
+        return (struct signal_row){name, origin};
+#include "knowledge/signals.def"
+#undef SIGNAL
+    default:
+        return (struct signal_row){NULL, number != 0};
+    }
+}
+
+bool know_vendor_library(const char *file) {
+#define VENDOR_LIBRARY(start) starts_with(file, start) ||
+    return
+#include "knowledge/vendor_libraries.def"
+        false;
+#undef VENDOR_LIBRARY
+}
+
+bool know_toolkit_header(const char *path) {
+#define TOOLKIT_HEADER(part) strstr(path, part) ||
+    return
+#include "knowledge/toolkit_headers.def"
+        false;
+#undef TOOLKIT_HEADER
+}

@@ -1,0 +1,48 @@
+/* Look-ups in the tables under knowledge/. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum cause {
+#define CAUSE(id, name, because, advice) CAUSE_##id,
+#include "knowledge/causes.def"
+#undef CAUSE
+};
+
+struct cause_row {
+    const char *name;
+    const char *because;
+    const char *advice;
+};
+
+/* For a CUDA error or a GPU exception. */
+struct error_row {
+    const char *name; /* null for an exception, or an error that the table lacks */
+    const char *meaning;
+    enum cause cause;
+    bool sticky;
+};
+
+enum xid_effect { XID_UNKNOWN, XID_PROGRAM, XID_FATAL, XID_ADVISORY, XID_ECHO };
+
+struct xid_row {
+    const char *meaning;
+    enum xid_effect effect;
+    enum cause cause;
+};
+
+struct signal_row {
+    const char *name; /* null if the table lacks it */
+    bool from_outside;
+};
+
+const struct cause_row *know_cause(enum cause cause);
+/* A number that the table lacks gives a row with the cause "undetermined". */
+struct error_row know_cuda_error(int64_t number);
+struct error_row know_exception(int64_t number);
+struct xid_row know_xid(int64_t number);
+struct signal_row know_signal(int64_t number);
+/* `file` is a library's name without its folder. */
+bool know_vendor_library(const char *file);
+bool know_toolkit_header(const char *path);

@@ -1,0 +1,25 @@
+/* Passive readings of the host and its processes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/memory.h"
+
+typedef ARRAY(long) process_list;
+
+bool host_is_wsl(void);
+/* The limit on this host's watchdog, where it has a well-known default; or 0. */
+double host_watchdog_seconds(void);
+/* How many processes the kernel has killed for memory in our control group; -1 if not known. */
+long host_oom_kills(void);
+/* Whether process numbers from the kernel and the driver mean the same here. */
+bool host_shares_process_numbers(void);
+
+bool process_is_alive(long pid);
+/* By a signal or a debugger. */
+bool process_is_stopped(long pid);
+/* Null if it cannot be read. */
+char *process_name(long pid);
+/* Adds the descendants of the listed processes to the list. */
+void process_add_descendants(process_list *processes);
+bool process_is_listed(const process_list *processes, long pid);

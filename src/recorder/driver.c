@@ -1,0 +1,50 @@
+#include "recorder/driver.h"
+
+#include <link.h>
+
+#include "recorder/attach.h"
+#include "recorder/modules.h"
+#include "recorder/session.h"
+
+struct driver driver;
+
+static bool started;
+static struct module code;
+
+static void *find(void *library, const char *name, const char *older_name) {
+    void *function = plain_dlsym(library, name);
+    return function || !older_name ? function : plain_dlsym(library, older_name);
+}
+
+#define NAME_OF(function) #function
+
+void driver_load(void) {
+    void *library = loaded_driver();
+    if (!library || the_ring->driver_version)
+        return;
+    /* The argument is expanded first, which gives cuda.h's current version of each name. */
+#define LOAD(function, older_name) driver.function = find(library, NAME_OF(function), older_name);
+    DRIVER_FUNCTIONS(LOAD)
+#undef LOAD
+    module_find((word)find(library, "cuInit", NULL), &code);
+    dlerror();
+    the_ring->driver_found = true;
+    DRIVER(cuDriverGetVersion, &the_ring->driver_version);
+}
+
+void driver_set_started(void) {
+    started = true;
+}
+
+bool driver_was_started(void) {
+    return started;
+}
+
+bool is_inside_driver(const void *address) {
+    return module_holds(&code, (word)address);
+}
+
+int driver_attribute(CUdevice device, CUdevice_attribute attribute, int unknown) {
+    int value;
+    return DRIVER(cuDeviceGetAttribute, &value, attribute, device) == CUDA_SUCCESS ? value : unknown;
+}

@@ -1,0 +1,125 @@
+#include "recorder/kernels.h"
+
+#include <string.h>
+
+#include "recorder/driver.h"
+#include "recorder/failures.h"
+#include "recorder/hooks.h"
+#include "recorder/session.h"
+
+enum { WAYS = 8 };
+
+static struct kernel *slot_at(const void *handle, size_t way) {
+    return &the_tables->kernels[(hash_word((word)handle) + way) % KERNEL_SLOTS];
+}
+
+static struct kernel *slot_of(const void *handle) {
+    for (size_t way = 0; way < WAYS; way++)
+        if (slot_at(handle, way)->handle == handle)
+            return slot_at(handle, way);
+    return NULL;
+}
+
+static struct kernel *oldest_slot(const void *handle) {
+    struct kernel *oldest = slot_at(handle, 0);
+    for (size_t way = 1; way < WAYS; way++)
+        if (ring_text_age(the_ring, slot_at(handle, way)->name) >
+            ring_text_age(the_ring, oldest->name))
+            oldest = slot_at(handle, way);
+    return oldest;
+}
+
+static bool is_indexing(const char *name) {
+#define INDEXING(part) strcasestr(name, part) ||
+    return
+#include "knowledge/indexing_kernels.def"
+        false;
+#undef INDEXING
+}
+
+struct kernel *kernel_remember(const void *handle, const char *name, uint32_t traits) {
+    session_lock();
+    struct kernel *kernel = slot_of(handle);
+    const char *old_name = kernel ? ring_text(the_ring, kernel->name) : NULL;
+    if (!old_name || strcmp(old_name, name) != 0) {
+        kernel = kernel ? kernel : oldest_slot(handle);
+        kernel->handle = NULL;
+        kernel->name = session_store_text(name, strlen(name));
+        kernel->launches = 0;
+        kernel->traits = traits | (is_indexing(name) ? KERNEL_INDEXING : 0);
+    }
+    kernel->good_until = 0;
+    kernel->handle = handle;
+    session_unlock();
+    return kernel;
+}
+
+struct kernel *kernel_find(const void *handle) {
+    struct kernel *kernel = handle ? slot_of(handle) : NULL;
+    if (!kernel || (kernel->good_until && kernel->good_until <= the_tables->unloads))
+        return NULL;
+    if (!text_is_fresh(kernel->name)) {
+        const char *name = ring_text(the_ring, kernel->name);
+        if (!name)
+            return NULL;
+        kernel->name = session_store_text(name, strlen(name));
+    }
+    return kernel;
+}
+
+struct kernel *kernel_get(const void *handle) {
+    static struct kernel null_kernel;
+    struct kernel *kernel = handle ? kernel_find(handle) : &null_kernel;
+    if (kernel)
+        return kernel;
+    /* The handle came by a way that is not hooked. Drivers from CUDA 12.3 on can name it. */
+    const char *name = NULL;
+    bool in_library = DRIVER(cuFuncGetName, &name, (CUfunction)handle) != CUDA_SUCCESS &&
+                      DRIVER(cuKernelGetName, &name, (CUkernel)handle) == CUDA_SUCCESS;
+    kernel = kernel_remember(handle, name ? name : "", in_library ? KERNEL_IN_LIBRARY : 0);
+    kernel->good_until = the_tables->unloads + 1;
+    return kernel;
+}
+
+void kernels_note_unload(void) {
+    the_tables->unloads++;
+}
+
+int hook_UNLOAD(struct call *call) {
+    int result = call_checked(call);
+    kernels_note_unload();
+    return result;
+}
+
+int hook_LOAD(struct call *call) {
+    int result = call_logged(call);
+    if (result != CUDA_SUCCESS)
+        failure_record(call, result, &(struct ring_failure){.action = FAILED_LOAD});
+    return result;
+}
+
+static int find_by_name(struct call *call, const char *name, uint32_t traits) {
+    /* The log is kept, because loading the library just before may have said what is wrong. */
+    int result = call_real(call);
+    if (result == CUDA_SUCCESS && name) {
+        kernel_remember(*(void **)call_pointer(call, 0), name, traits);
+    } else if (is_failure(result)) {
+        struct ring_failure draft = {.action = FAILED_LOAD};
+        /* Keyed on the name's address, so that repeats share a record. */
+        draft.launch.kernel = name ? kernel_remember(name, name, 0)->name : 0;
+        failure_record(call, result, &draft);
+    }
+    return result;
+}
+
+int hook_FIND_FUNCTION(struct call *call) {
+    return find_by_name(call, call_pointer(call, 2), 0);
+}
+
+int hook_FIND_KERNEL(struct call *call) {
+    return find_by_name(call, call_pointer(call, 2), KERNEL_IN_LIBRARY);
+}
+
+int hook_KERNEL_FUNCTION(struct call *call) {
+    return find_by_name(call, ring_text(the_ring, kernel_get(call_pointer(call, 1))->name), 0);
+}

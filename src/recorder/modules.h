@@ -1,0 +1,19 @@
+/* Which program or library holds a code address. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct module {
+    const char *path; /* as the loader has it: empty for the program */
+    uintptr_t bias;   /* load address less link address */
+    uintptr_t start;  /* of the segment */
+    uintptr_t size;
+};
+
+static inline bool module_holds(const struct module *module, uintptr_t address) {
+    return address - module->start < module->size;
+}
+
+/* Unlike dladdr, it reads no symbol table, which takes milliseconds in a framework. */
+bool module_find(uintptr_t address, struct module *module);

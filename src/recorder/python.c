@@ -1,0 +1,158 @@
+/* Frameworks let go of the interpreter lock before they launch, and taking it could deadlock. But
+ * a thread's own frames cannot change while it is inside a C call, so they are read directly. */
+#include "recorder/python.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "recorder/attach.h"
+#include "recorder/session.h"
+
+enum { DEEPEST_FRAME = 64, OBJECT_TYPE = 8, ABSENT = -1, FIRST_FOREIGN_OWNER = 3, WAYS = 4 };
+
+/* Field offsets, from the headers of each version. They do not change within one. */
+static const struct layout {
+    const char *version;
+    int state_frame;
+    int cframe_frame; /* where a C frame stands between the two */
+    int frame_previous;
+    int frame_code;
+    int frame_instruction;
+    int frame_owner;
+    int code_bytes;       /* where the instruction is a pointer into these */
+    int instruction_unit; /* where it is an index */
+    int code_file;
+    int code_name;
+    int code_first_line;
+} layouts[] = {
+    {"3.8.", 24, ABSENT, 24, 32, 104, ABSENT, ABSENT, 1, 104, 112, 40},
+    {"3.9.", 24, ABSENT, 24, 32, 104, ABSENT, ABSENT, 1, 104, 112, 40},
+    {"3.10.", 24, ABSENT, 24, 32, 96, ABSENT, ABSENT, 2, 104, 112, 40},
+    {"3.11.", 56, 8, 48, 32, 56, 69, 184, 0, 112, 120, 72},
+    {"3.12.", 56, 0, 8, 0, 56, 70, 192, 0, 112, 120, 68},
+    {"3.13.", 72, ABSENT, 8, 0, 56, 70, 200, 0, 112, 120, 68},
+    {"3.14.", 72, ABSENT, 8, 0, 56, 74, 208, 0, 112, 120, 68},
+};
+
+/* None of these functions needs the interpreter lock. */
+static struct {
+    const struct layout *layout;
+    const void *code_type;
+    int (*is_initialized)(void);
+    const char *(*thread_state)(void);
+    int (*line_at)(const void *code, int offset);
+    intptr_t (*length)(const void *string);
+    uint32_t (*character)(const void *string, intptr_t index);
+} python;
+
+void python_load(void) {
+    const char *(*get_version)(void) = python.layout ? NULL : plain_dlsym(NULL, "Py_GetVersion");
+    /* Builds without the interpreter lock, and tracing builds, lay objects out otherwise. */
+    if (get_version && !plain_dlsym(NULL, "_Py_MergeZeroLocalRefcount") &&
+        !plain_dlsym(NULL, "_Py_ForgetReference")) {
+        python.code_type = plain_dlsym(NULL, "PyCode_Type");
+        python.is_initialized = plain_dlsym(NULL, "Py_IsInitialized");
+        python.thread_state = plain_dlsym(NULL, "PyGILState_GetThisThreadState");
+        python.line_at = plain_dlsym(NULL, "PyCode_Addr2Line");
+        python.length = plain_dlsym(NULL, "PyUnicode_GetLength");
+        python.character = plain_dlsym(NULL, "PyUnicode_ReadChar");
+        const char *version = get_version();
+        for (size_t i = 0; i < sizeof layouts / sizeof layouts[0]; i++)
+            if (strncmp(version, layouts[i].version, strlen(layouts[i].version)) == 0 &&
+                python.is_initialized && python.thread_state && python.line_at && python.length &&
+                python.character)
+                __atomic_store_n(&python.layout, &layouts[i], __ATOMIC_RELEASE);
+    }
+    dlerror();
+}
+
+static const char *pointer_at(const char *object, int offset) {
+    return *(const char *const *)(object + offset);
+}
+
+static int int_at(const char *object, int offset) {
+    return *(const int *)(object + offset);
+}
+
+static char *put_utf8(char *out, const void *string) {
+    intptr_t length = python.length(string);
+    for (intptr_t i = 0; i < length && i < 2048; i++) {
+        uint32_t code = python.character(string, i);
+        int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+        *out++ = (char)(trailing ? 0xff80U >> trailing | code >> 6 * trailing : code);
+        while (trailing--)
+            *out++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
+    }
+    *out = '\0';
+    return out;
+}
+
+static bool is_framework(const char *path) {
+#define FRAMEWORK(part) strstr(path, part) ||
+    return
+#include "knowledge/python_frameworks.def"
+        false;
+#undef FRAMEWORK
+}
+
+static void describe(struct thread *thread, struct known_python_line *line) {
+    char *out = thread->scratch;
+    out += snprintf(out, 16, "%d\n", python.line_at(line->code, line->offset));
+    out = put_utf8(out, pointer_at(line->code, python.layout->code_name));
+    *out++ = '\n';
+    char *end = put_utf8(out, line->file);
+    line->in_framework = is_framework(out);
+    line->text = session_store_text(thread->scratch, (size_t)(end - thread->scratch));
+}
+
+/* Null for the frames that the interpreter inserts for itself. */
+static const struct known_python_line *line_of(struct thread *thread, const char *frame) {
+    const struct layout *layout = python.layout;
+    if (layout->frame_owner != ABSENT && frame[layout->frame_owner] >= FIRST_FOREIGN_OWNER)
+        return NULL;
+    const char *code = pointer_at(frame, layout->frame_code);
+    code -= (word)code % sizeof(word); /* 3.14 keeps tags in the low bits */
+    if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
+        return NULL;
+    struct known_python_line wanted = {
+        .code = code,
+        .file = pointer_at(code, layout->code_file),
+        .first_line = int_at(code, layout->code_first_line),
+        .offset = layout->code_bytes == ABSENT
+                      ? int_at(frame, layout->frame_instruction) * layout->instruction_unit
+                      : (int)(pointer_at(frame, layout->frame_instruction) - code) -
+                            layout->code_bytes};
+    size_t first = hash_word((word)code + ((word)wanted.offset << 32));
+    struct known_python_line *line = NULL;
+    for (size_t way = 0; way < WAYS && (!line || line->code); way++) {
+        line = &thread->python_lines[(first + way) % PYTHON_SLOTS];
+        if (line->code == code && line->offset == wanted.offset && line->file == wanted.file &&
+            line->first_line == wanted.first_line && text_is_fresh(line->text))
+            return line;
+    }
+    if (line->code)
+        line = &thread->python_lines[(first + the_ring->text_end % WAYS) % PYTHON_SLOTS];
+    *line = wanted;
+    describe(thread, line);
+    return line;
+}
+
+text_ref python_line(struct thread *thread) {
+    const struct layout *layout = __atomic_load_n(&python.layout, __ATOMIC_ACQUIRE);
+    const char *state = layout && python.is_initialized() ? python.thread_state() : NULL;
+    const char *frame = state ? pointer_at(state, layout->state_frame) : NULL;
+    if (frame && layout->cframe_frame != ABSENT)
+        frame = pointer_at(frame, layout->cframe_frame);
+    text_ref innermost = 0;
+    for (int depth = 0; frame && depth < DEEPEST_FRAME; depth++) {
+        const struct known_python_line *line = line_of(thread, frame);
+        if (line && !line->in_framework)
+            return line->text;
+        if (line && !innermost)
+            innermost = line->text;
+        frame = pointer_at(frame, layout->frame_previous);
+    }
+    return innermost;
+}

@@ -1,0 +1,8 @@
+/* The Python line behind a call, for CPython 3.8 to 3.14. */
+#pragma once
+
+#include "recorder/thread.h"
+
+void python_load(void);
+/* The innermost line outside the frameworks, or else the innermost of all; 0 if there is none. */
+text_ref python_line(struct thread *thread);

@@ -1,0 +1,169 @@
+#include "recorder/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/descriptor.h"
+#include "base/rank.h"
+#include "recorder/attach.h"
+#include "recorder/driver.h"
+#include "recorder/tables.h"
+#include "recorder/thread.h"
+
+struct ring *the_ring;
+struct tables *the_tables;
+unsigned session_modes;
+
+static char socket_name[32];
+static char token[32];
+static bool ring_tried;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void session_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void session_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+void *session_memory(size_t size) {
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static bool read_settings(void) {
+    const char *value = *token ? NULL : getenv(RING_VARIABLE);
+    // NOLINTNEXTLINE(cert-err34-c): the supervisor wrote it
+    if (value && sscanf(value, RING_VARIABLE_FORMAT, socket_name, token, &session_modes) != 3)
+        *token = '\0';
+    return *token;
+}
+
+static bool send_news(enum ring_news news, int ring_fd) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    memcpy(address.sun_path + 1, socket_name, sizeof socket_name);
+    struct ring_message body = {.news = news};
+    memcpy(body.token, token, sizeof token);
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = {.bytes = {0}};
+    struct msghdr message = {
+        .msg_name = &address,
+        .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(socket_name)),
+        .msg_iov = &(struct iovec){&body, sizeof body},
+        .msg_iovlen = 1};
+    if (ring_fd >= 0) {
+        control.header.cmsg_len = CMSG_LEN(sizeof(int));
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &ring_fd, sizeof ring_fd);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    /* A ring is worth a short wait for a busy supervisor. Other news is not. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));
+    ssize_t sent;
+    do
+        sent = sendmsg(fd, &message, MSG_NOSIGNAL | (ring_fd < 0 ? MSG_DONTWAIT : 0));
+    while (sent < 0 && errno == EINTR);
+    return sent >= 0;
+}
+
+void session_tell(enum ring_news news) {
+    int saved = errno;
+    if (read_settings())
+        send_news(news, -1);
+    errno = saved;
+}
+
+static struct ring *map_ring(int fd) {
+    /* Growing a file past this limit would raise SIGXFSZ in the job. */
+    struct rlimit file_size;
+    if (fd < 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0 ||
+        file_size.rlim_cur < sizeof(struct ring) || ftruncate(fd, sizeof(struct ring)) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+        return NULL;
+    void *ring = mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        return NULL;
+    madvise(ring, sizeof(struct ring), MADV_DONTFORK);
+    madvise(ring, sizeof(struct ring), MADV_DONTDUMP);
+    return ring;
+}
+
+static struct ring *create_ring(void) {
+    AUTO_CLOSE int fd = memfd_create("gpuwhy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    the_tables = session_memory(sizeof *the_tables);
+    struct ring *ring = the_tables ? map_ring(fd) : NULL;
+    if (!ring) {
+        send_news(NEWS_NO_RING, -1);
+        return NULL;
+    }
+    ring->pid = getpid();
+    ring->rank = (int32_t)rank_from_environment();
+    ring->forked_after_init = driver_was_started();
+    ring->text_end = 1;
+    snprintf(ring->program, sizeof ring->program, "%s", program_invocation_short_name);
+    if (send_news(NEWS_RING, fd))
+        return ring;
+    munmap(ring, sizeof *ring);
+    return NULL;
+}
+
+struct ring *session_ring(void) {
+    if (__atomic_load_n(&ring_tried, __ATOMIC_ACQUIRE))
+        return the_ring;
+    int saved = errno;
+    session_lock();
+    if (!ring_tried && read_settings())
+        the_ring = create_ring();
+    __atomic_store_n(&ring_tried, true, __ATOMIC_RELEASE);
+    session_unlock();
+    errno = saved;
+    return the_ring;
+}
+
+text_ref session_store_text(const char *text, size_t length) {
+    length = length < RING_LONGEST_TEXT ? length : RING_LONGEST_TEXT - 1;
+    uint32_t units = (uint32_t)(length / RING_TEXT_UNIT + 1);
+    text_ref ref;
+    do
+        ref = atomic_fetch_add(&the_ring->text_end, units);
+    while (!ref || ref % RING_TEXT_UNITS + units > RING_TEXT_UNITS);
+    char *place = the_ring->text + (size_t)(ref % RING_TEXT_UNITS) * RING_TEXT_UNIT;
+    memcpy(place, text, length);
+    place[length] = '\0';
+    return ref;
+}
+
+/* A child gets a ring of its own if it ever calls the driver. */
+static void forget_parent(void) {
+    pthread_mutex_init(&lock, NULL);
+    the_ring = NULL;
+    the_tables = NULL;
+    ring_tried = false;
+    thread_forget();
+}
+
+__attribute__((constructor)) static void begin(void) {
+    pthread_atfork(NULL, NULL, forget_parent);
+    /* Read now, as the job may clear its environment. The socket is named after the supervisor. */
+    if (read_settings() && strtol(socket_name, NULL, 10) == getppid())
+        session_tell(NEWS_LOADED);
+}
+
+/* AddressSanitizer otherwise refuses to start behind another preloaded library. */
+EXPORTED const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifier)
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,40 @@
+/* This process's link to the supervisor. The recorder holds no file descriptor and runs no thread.
+ * Whatever fails here, the job runs on unrecorded. */
+#pragma once
+
+#include <time.h>
+
+#include "recorder/ring.h"
+
+/* Null until session_ring() has made it. Inside a hook it is never null. */
+extern struct ring *the_ring;
+/* A sum of ring_mode values. */
+extern unsigned session_modes;
+
+/* Makes the ring on first use. Null if this process is not recorded. */
+struct ring *session_ring(void);
+void session_tell(enum ring_news news);
+
+/* Guards the recorder's tables on their slow paths. Never held across a call of the job's. */
+void session_lock(void);
+void session_unlock(void);
+
+/* Zeroed memory that takes no part in the job's malloc and is never freed. Null on failure. */
+void *session_memory(size_t size);
+
+text_ref session_store_text(const char *text, size_t length);
+
+/* Whether cached text is young enough to put in a new record. */
+static inline bool text_is_fresh(text_ref ref) {
+    return ring_text_age(the_ring, ref) < RING_TEXT_UNITS / 2;
+}
+
+static inline uint64_t session_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline size_t hash_word(uint64_t value) {
+    return (size_t)(value * 0x9e3779b97f4a7c15 >> 32);
+}

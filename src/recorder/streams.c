@@ -1,0 +1,223 @@
+#include "recorder/streams.h"
+
+#include <sched.h>
+
+#include "recorder/driver.h"
+
+/* A marker costs the host about 1 us and delays the GPU by up to 3 us. */
+enum { MARKER_PERIOD = 500 * 1000, MARKER_BURST = 128 };
+
+CUstream stream_handle(const struct call *call, CUstream given) {
+    if (!given)
+        given = call->binding->per_thread_stream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    if (given == CU_STREAM_LEGACY)
+        atomic_store_explicit(&the_tables->legacy_calls, the_tables->legacy_calls + 1,
+                              memory_order_relaxed);
+    return given;
+}
+
+CUstream stream_argument(const struct call *call) {
+    int place = call_row(call->binding->id)->argument;
+    return stream_handle(call, place < 0 ? NULL : call_pointer(call, (size_t)place));
+}
+
+/* The default streams have the same handles in every context and thread. */
+struct identity {
+    CUstream handle;
+    CUcontext context;
+    const struct thread *owner;
+};
+
+static struct identity identify(const struct thread *thread, CUstream handle) {
+    bool per_thread = handle == CU_STREAM_PER_THREAD;
+    return (struct identity){handle,
+                             per_thread || handle == CU_STREAM_LEGACY ? context_current() : NULL,
+                             per_thread ? thread : NULL};
+}
+
+static bool matches(const struct stream *stream, const struct identity *id) {
+    return stream->open && stream->handle == id->handle && stream->owner == id->owner &&
+           (!id->context || stream->context->handle == id->context);
+}
+
+static struct stream *find(const struct identity *id) {
+    _Atomic uint16_t *hint =
+        &the_tables->stream_hints[hash_word((word)id->handle ^ (word)id->context ^ (word)id->owner) %
+                                  STREAM_HINTS];
+    if (matches(&the_tables->streams[*hint], id))
+        return &the_tables->streams[*hint];
+    for (size_t i = 0; i < the_ring->stream_count; i++) {
+        if (matches(&the_tables->streams[i], id)) {
+            *hint = (uint16_t)i;
+            return &the_tables->streams[i];
+        }
+    }
+    return NULL;
+}
+
+struct stream *stream_find(const struct thread *thread, CUstream handle) {
+    struct identity id = identify(thread, handle);
+    return find(&id);
+}
+
+/* A closed stream's work may still be running, and its slot is the evidence. */
+static struct stream *free_slot(void) {
+    struct stream *unfinished = NULL;
+    for (size_t i = 0; i < the_ring->stream_count; i++) {
+        struct stream *stream = &the_tables->streams[i];
+        const struct ring_stream *record = &the_ring->streams[i];
+        if (stream->open)
+            continue;
+        if (ring_launches_done(the_ring, i) >= record->queued)
+            return stream;
+        if (ring_marker_position(the_ring, i) >= record->last_marker)
+            unfinished = stream; /* no marker is left that could write into its next life */
+    }
+    if (the_ring->stream_count < RING_STREAMS)
+        return &the_tables->streams[the_ring->stream_count++];
+    return unfinished;
+}
+
+static void open_slot(struct stream *stream, const struct identity *id, struct context *context,
+ bool blocking) {
+    /* The count runs on from the slot's last stream, so that positions never go back. */
+    struct ring_stream *record = stream_record(stream);
+    record->confirmed = record->queued;
+    record->last_marker = 2 * record->queued;
+    record->joined_by = 0;
+    the_ring->markers[context_index(context)][stream_index(stream)] = (uint32_t)record->last_marker;
+    record->context = (uint32_t)context_index(context) + 1;
+    stream->handle = id->handle;
+    stream->owner = id->owner;
+    stream->context = context;
+    stream->blocking = blocking;
+    stream->gated = true;
+    stream->open = true;
+}
+
+struct stream *stream_get(const struct thread *thread, CUstream handle) {
+    struct identity id = identify(thread, handle);
+    struct stream *stream = find(&id);
+    if (stream)
+        return stream;
+    CUcontext owner = id.context;
+    if (!owner && DRIVER(cuStreamGetCtx, handle, &owner) != CUDA_SUCCESS)
+        owner = context_current();
+    struct context *context = context_get(owner);
+    if (!context)
+        return NULL;
+    unsigned flags = 0;
+    if (!id.context)
+        DRIVER(cuStreamGetFlags, handle, &flags);
+    session_lock();
+    stream = find(&id);
+    if (!stream && (stream = free_slot()))
+        open_slot(stream, &id, context, handle != CU_STREAM_LEGACY && !(flags & CU_STREAM_NON_BLOCKING));
+    session_unlock();
+    return stream;
+}
+
+bool stream_pin(struct stream *stream) {
+    session_lock();
+    bool open = stream->open;
+    stream->pins += open;
+    session_unlock();
+    return open;
+}
+
+void stream_unpin(struct stream *stream) {
+    session_lock();
+    stream->pins--;
+    session_unlock();
+}
+
+void stream_close(struct stream *stream) {
+    session_lock();
+    while (stream->pins) {
+        session_unlock();
+        sched_yield();
+        session_lock();
+    }
+    stream->open = false;
+    session_unlock();
+}
+
+void streams_close_owned(const struct thread *thread) {
+    for (size_t i = 0; i < the_ring->stream_count; i++)
+        if (the_tables->streams[i].owner == thread)
+            the_tables->streams[i].open = false;
+}
+
+void streams_close_in(const struct context *context) {
+    for (size_t i = 0; i < the_ring->stream_count; i++) {
+        struct stream *stream = &the_tables->streams[i];
+        if (stream->context == context) {
+            stream_confirm(stream, stream_record(stream)->queued);
+            stream->open = false;
+        }
+    }
+}
+
+bool stream_is_capturing(CUstream handle) {
+    CUstreamCaptureStatus status;
+    return the_tables->captures > 0 &&
+           (DRIVER(cuStreamIsCapturing, handle, &status) != CUDA_SUCCESS ||
+            status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+static void raise_to(_Atomic uint64_t *value, uint64_t floor) {
+    uint64_t old = atomic_load_explicit(value, memory_order_relaxed);
+    while (old < floor && !atomic_compare_exchange_weak(value, &old, floor))
+        continue;
+}
+
+bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
+    struct context *context = stream->context;
+    if (!context_prepare_markers(context))
+        return false;
+    /* The default flags put a memory barrier before the write. Without it the write is cheaper,
+     * but can be lost to a fault in the kernel after it. */
+    CUresult result = DRIVER(cuStreamWriteValue32, handle,
+                             context->marker_address + stream_index(stream) * sizeof(uint32_t),
+                             (uint32_t)position, CU_STREAM_WRITE_VALUE_DEFAULT);
+    if (result == CUDA_SUCCESS) {
+        atomic_store_explicit(&context->markers, MARKERS_WORKING, memory_order_relaxed);
+        raise_to(&stream_record(stream)->last_marker, position);
+    } else if (result == CUDA_ERROR_INVALID_VALUE && context->markers == MARKERS_WORKING) {
+        context->markers = MARKERS_UNTRIED; /* the context was made anew, without our page */
+    } else if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED) {
+        context->markers = MARKERS_OFF;
+        the_ring->markers_failed = true;
+    }
+    return result == CUDA_SUCCESS;
+}
+
+bool stream_end_is_unmarked(const struct stream *stream) {
+    const struct ring_stream *record = stream_record(stream);
+    uint64_t last = record->queued;
+    return record->last_marker < 2 * last && record->confirmed < last;
+}
+
+void stream_mark_end(struct stream *stream, CUstream handle) {
+    struct ring_stream *record = stream_record(stream);
+    uint64_t last = record->queued;
+    if (the_ring->fault.count || !stream_end_is_unmarked(stream) || stream_is_capturing(handle))
+        return;
+    /* Counted as a launch, so that no other thread's marker can overtake this one. */
+    if (stream->launching++ == 0 && record->queued == last &&
+        stream_mark(stream, handle, 2 * last) && record->queued == last)
+        record->launches[last % RING_LAUNCHES].flags |= LAUNCH_MARKED_AFTER;
+    stream->launching--;
+}
+
+void stream_confirm(struct stream *stream, uint64_t launches) {
+    if (!the_ring->fault.count)
+        raise_to(&stream_record(stream)->confirmed, launches);
+}
+
+bool marker_affordable(enum marker_need need, uint64_t now) {
+    /* Only valuable markers reach the second half of the budget, so they are served first. */
+    return (session_modes & MODE_MARK_ALL) ||
+           budget_take(&the_tables->markers_paid_until, now, MARKER_PERIOD,
+                       need == MARKER_VALUABLE ? 2 * MARKER_BURST : MARKER_BURST);
+}

@@ -1,0 +1,48 @@
+/* The job's streams, and the markers that show how far the GPU has come in each. */
+#pragma once
+
+#include "recorder/calls.h"
+#include "recorder/contexts.h"
+
+/* The stream that a call works on, with the null stream spelled out. */
+CUstream stream_handle(const struct call *call, CUstream given);
+CUstream stream_argument(const struct call *call);
+
+/* Null unless something was launched on it. */
+struct stream *stream_find(const struct thread *thread, CUstream handle);
+/* Opens a slot on first sight. Null when it cannot. */
+struct stream *stream_get(const struct thread *thread, CUstream handle);
+void stream_close(struct stream *stream);
+/* Both need the session's lock. */
+void streams_close_owned(const struct thread *thread);
+void streams_close_in(const struct context *context);
+
+/* Lets a thread use a stream that is not its own: stream_close() waits for stream_unpin(). */
+bool stream_pin(struct stream *stream);
+void stream_unpin(struct stream *stream);
+
+/* While a graph is being captured from a stream, nothing runs on it and no marker may be queued. */
+bool stream_is_capturing(CUstream handle);
+/* Has the GPU write `position` when it gets there. */
+bool stream_mark(struct stream *stream, CUstream handle, uint64_t position);
+/* Marks the end of the stream's last launch, unless that is done or known to be finished. */
+void stream_mark_end(struct stream *stream, CUstream handle);
+bool stream_end_is_unmarked(const struct stream *stream);
+/* Notes that a wait has shown the first `launches` to be done. */
+void stream_confirm(struct stream *stream, uint64_t launches);
+
+enum marker_need {
+    MARKER_USEFUL,   /* it would narrow the search */
+    MARKER_VALUABLE, /* it stands beside a launch that is likelier than most to fault */
+};
+
+/* Whether the overhead allows one more marker. */
+bool marker_affordable(enum marker_need need, uint64_t now);
+
+static inline size_t stream_index(const struct stream *stream) {
+    return (size_t)(stream - the_tables->streams);
+}
+
+static inline struct ring_stream *stream_record(const struct stream *stream) {
+    return &the_ring->streams[stream_index(stream)];
+}

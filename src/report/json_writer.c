@@ -1,0 +1,80 @@
+/* The report that scripts read, and that `gpuwhy explain` reads back. */
+#include "report/screen.h"
+
+static void put_text(json_t *object, const char *key, const char *value) {
+    if (value && *value)
+        json_object_set_new(object, key, json_of_text(value));
+}
+
+static json_t *list_json(const text_list *list) {
+    json_t *array = must(json_array());
+    each_item(text, list)
+        json_array_append_new(array, json_of_text(*text));
+    return array;
+}
+
+static json_t *finding_json(const struct report *report, const struct finding *finding) {
+    json_t *object = must(json_object());
+    put_text(object, "cause", know_cause(finding->cause)->name);
+    put_text(object, "severity", severity_name(finding->severity));
+    put_text(object, "confidence", confidence_name(finding->confidence));
+    put_text(object, "summary", finding->summary);
+    json_object_set_new(object, "evidence", list_json(&finding->evidence));
+    put_text(object, "fix", finding->fix);
+    AUTO_FREE char *next = screen_next_command(report, finding);
+    put_text(object, "next", next);
+    if (finding->candidates.count)
+        json_object_set_new(object, "candidates", list_json(&finding->candidates));
+    json_object_update(object, fact_json(finding->place));
+    json_object_del(object, "kind");
+    return object;
+}
+
+static json_t *devices_json(const struct facts *facts) {
+    json_t *devices = must(json_array());
+    AUTO_FACTS listed = {0};
+    each_fact(device, facts, FACT_DEVICE) {
+        if (fact_has(device, F_DEVICE) && facts_matching(&listed, FACT_DEVICE, F_DEVICE, device))
+            continue;
+        facts_add_copy(&listed, device);
+        json_t *object = must(json_object());
+        put_text(object, "uuid", fact_text(device, F_DEVICE));
+        put_text(object, "name", fact_text(device, F_NAME));
+        put_text(object, "pci", fact_text(device, F_PCI));
+        put_text(object, "compute_capability", fact_text(device, F_COMPUTE_CAPABILITY));
+        json_array_append_new(devices, object);
+    }
+    return devices;
+}
+
+static json_t *check_json(const struct check *check) {
+    json_t *object = must(json_object());
+    put_text(object, "name", check->name);
+    put_text(object, "device", check->device);
+    put_text(object, "status", (const char *[]){"passed", "failed", "skipped"}[check->status]);
+    put_text(object, "reason", check->reason);
+    return object;
+}
+
+void write_json(const struct report *whole, struct text *out) {
+    /* Job arguments stay out, even where the JSON goes to a terminal. */
+    const struct report report = {whole->facts, whole->diagnosis, NULL};
+    const struct diagnosis *diagnosis = report.diagnosis;
+    json_t *findings = must(json_array());
+    each_item(finding, &diagnosis->findings)
+        json_array_append_new(findings, finding_json(&report, *finding));
+    json_t *checks = must(json_array());
+    each_item(check, &diagnosis->checks)
+        json_array_append_new(checks, check_json(check));
+    json_t *facts = must(json_array());
+    for (const struct fact *fact = report.facts->first; fact; fact = fact_next(fact))
+        json_array_append(facts, fact_json(fact));
+    json_auto_t *root = must(json_pack(
+        "{si s{ss ss so} so so so so}", "format", REPORT_FORMAT, "verdict", "cause",
+        know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence), "summary",
+        json_of_text(diagnosis->summary), "findings", findings, "devices", devices_json(report.facts),
+        "checks", checks, "facts", facts));
+    /* Sixteen digits hold a time to the microsecond. Escapes keep control characters off terminals. */
+    AUTO_FREE char *text = must(json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(16) | JSON_ENSURE_ASCII));
+    text_add(out, "%s\n", text);
+}

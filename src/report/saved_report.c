@@ -1,0 +1,46 @@
+/* Reads a saved report. Only its facts count: the findings are drawn from them again. */
+#include "base/os.h"
+#include "report/report.h"
+
+/* A run writes at most a few thousand facts. The rules join them pair by pair. */
+enum { LARGEST_REPORT_MIB = 64, MOST_FACTS = 20000, SNIFFED_BYTES = 4096 };
+
+bool looks_like_report(struct bytes bytes) {
+    AUTO_TEXT start = {0};
+    bytes.size = bytes.size < SNIFFED_BYTES ? bytes.size : SNIFFED_BYTES;
+    error_destroy(os_decode_text(bytes, &start));
+    const char *text = text_view(&start);
+    return text[strspn(text, " \t\r\n")] == '{';
+}
+
+static struct error *check_format(const json_t *root) {
+    const json_t *format = json_object_get(root, "format");
+    if (!json_is_number(format) || !json_is_array(json_object_get(root, "facts")))
+        return error_create("JSON, but not a gpuwhy report: it lacks \"format\" or \"facts\"");
+    if (json_number_value(format) != REPORT_FORMAT)
+        return error_create("a report of format %g; this gpuwhy reads format %d, so use a newer one",
+                            json_number_value(format), REPORT_FORMAT);
+    return NULL;
+}
+
+struct error *report_read_facts(struct bytes bytes, struct facts *facts) {
+    if (bytes.size > (size_t)LARGEST_REPORT_MIB << 20)
+        return error_create("over the limit of %d MiB for a report", LARGEST_REPORT_MIB);
+    AUTO_TEXT text = {0};
+    TRY(os_decode_text(bytes, &text));
+    json_error_t problem;
+    json_auto_t *root = json_loadb(text_view(&text), text.length, 0, &problem);
+    if (!root)
+        return error_create("a damaged report: line %d: %s", problem.line, problem.text);
+    TRY(check_format(root));
+    const json_t *list = json_object_get(root, "facts");
+    if (json_array_size(list) > MOST_FACTS)
+        return error_create("over the limit of %d facts for a report", MOST_FACTS);
+    AUTO_FACTS found = {0};
+    for (size_t i = 0; i < json_array_size(list); i++)
+        TRY(error_within("a damaged report", facts_add_json(&found, json_array_get(list, i))));
+    if (!facts_first(&found, FACT_JOB_STARTED) && !facts_first(&found, FACT_CORE_DUMP))
+        return error_create("a report with no facts of a job or a dump, so nothing can be checked");
+    facts_add_all(facts, &found);
+    return NULL;
+}

@@ -1,0 +1,96 @@
+#include "report/screen.h"
+
+#include <inttypes.h>
+
+#include "diagnose/words.h"
+
+char *screen_headline(const struct diagnosis *diagnosis) {
+    static const char *const subjects[] = {
+        [JOB_UNKNOWN] = "the job failed",
+        [JOB_RUNNING] = "the job is still running, but its GPU work failed",
+        [JOB_SUCCEEDED] = "the job gave status 0, but its GPU work failed",
+        [JOB_FAILED] = "the job failed"};
+    if (diagnosis->cause == CAUSE_UNDETERMINED)
+        return format_text("%s, and the evidence does not decide why", subjects[diagnosis->job]);
+    if (diagnosis->cause != CAUSE_NONE)
+        return format_text("%s because %s (%s)", subjects[diagnosis->job],
+                           know_cause(diagnosis->cause)->because, confidence_name(diagnosis->confidence));
+    return format_text("n%s%s", diagnosis->summary + 1, diagnosis->job == JOB_RUNNING ? " so far" : "");
+}
+
+static char *thread_line(const struct finding *finding) {
+    const struct fact *place = finding->place;
+    struct text line = {0};
+    if (fact_has(place, F_BLOCK))
+        text_add(&line, "block %s", label_triple(place, F_BLOCK).text);
+    if (fact_has(place, F_THREAD))
+        text_add(&line, ", thread %s", label_triple(place, F_THREAD).text);
+    else if (fact_has(place, F_WARP))
+        text_add(&line, ", warp %" PRId64, fact_integer(place, F_WARP));
+    if (finding->device_label) {
+        text_separate(&line, ", ");
+        text_add(&line, "on %s", finding->device_label);
+    }
+    if (fact_has(place, F_RANK)) {
+        text_separate(&line, ", ");
+        text_add(&line, "in rank %" PRId64, fact_integer(place, F_RANK));
+    }
+    return line.bytes;
+}
+
+void place_lines_init(struct place_lines *lines, const struct finding *finding) {
+    const struct fact *place = finding->place;
+    *lines = (struct place_lines){.code = fact_text(place, F_CODE), .thread = thread_line(finding)};
+    if (fact_has(place, F_FILE) || fact_has(place, F_OFFSET))
+        lines->source = code_place(place);
+    if (fact_has(place, F_FUNCTION)) {
+        AUTO_FREE char *function = short_name(fact_text(place, F_FUNCTION));
+        *array_push(&lines->chain) = format_text("in %s", function);
+    }
+    for (size_t i = 0; fact_text_at(place, F_CHAIN, i); i++)
+        *array_push(&lines->chain) = short_name(fact_text_at(place, F_CHAIN, i));
+}
+
+void place_lines_deinit(struct place_lines *lines) {
+    free(lines->source);
+    free(lines->thread);
+    text_list_deinit(&lines->chain);
+}
+
+/* One card's clean result must not speak for another's failure. */
+static bool is_contradicted(const struct diagnosis *diagnosis, const struct check *check) {
+    each_item(other, &diagnosis->checks)
+        if (check->status == CHECK_PASSED && other->status == CHECK_FAILED && other->name == check->name)
+            return true;
+    return false;
+}
+
+void screen_checks(const struct diagnosis *diagnosis, enum check_status status, text_list *lines) {
+    each_item(check, &diagnosis->checks) {
+        AUTO_FREE char *line = format_text("%s (%s)", check->title, check->reason);
+        bool wanted = check->status == status && !is_contradicted(diagnosis, check);
+        each_item(known, lines)
+            wanted &= !same_text(*known, line);
+        if (wanted)
+            *array_push(lines) = copy_text(line);
+    }
+}
+
+char *screen_next_command(const struct report *report, const struct finding *finding) {
+    if (!finding->next)
+        return NULL;
+    struct text command = {0};
+    text_add(&command, "%s", finding->next);
+    for (char **word = report->command; word && *word; word++) {
+        text_add(&command, " ");
+        text_add_shell_word(&command, *word);
+    }
+    if (!report->command) {
+        const struct fact *job = facts_first(report->facts, FACT_JOB_STARTED);
+        text_add(&command, " ");
+        text_add_shell_word(&command, fact_has(job, F_PROGRAM) ? fact_text(job, F_PROGRAM) : "PROGRAM");
+        if (fact_flag(job, F_HAS_ARGUMENTS))
+            text_add(&command, " ARGUMENTS");
+    }
+    return text_take(&command);
+}

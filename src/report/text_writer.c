@@ -1,0 +1,130 @@
+/* One screen for a terminal. */
+#include <string.h>
+
+#include "diagnose/words.h"
+#include "report/screen.h"
+
+enum { LABEL_WIDTH = 11, LINE_WIDTH = 100, MOST_OTHERS = 5 };
+
+static void add_line(struct text *out, const char *indent, const char *line) {
+    text_add(out, "%s", indent);
+    text_add_printable(out, line);
+    text_add(out, "\n");
+}
+
+/* The label is shown once, so the caller's is cleared. */
+static void add_row(struct text *out, const char **label, const char *line) {
+    text_add(out, "  %-*s", LABEL_WIDTH, *label);
+    add_line(out, "", line);
+    *label = "";
+}
+
+static void add_rows(struct text *out, const char *label, const text_list *lines) {
+    each_item(line, lines)
+        add_row(out, &label, *line);
+}
+
+/* For prose. Names and commands are never broken, so that they can be searched for and pasted. */
+static void add_wrapped(struct text *out, const char *label, const char *prose) {
+    const size_t width = LINE_WIDTH - LABEL_WIDTH - 2;
+    while (*prose) {
+        size_t length = strlen(prose);
+        for (size_t at = width; length > width && at > 0; at--)
+            length = prose[at] == ' ' ? at : length;
+        AUTO_FREE char *line = format_text("%.*s", (int)length, prose);
+        add_row(out, &label, line);
+        prose += length + (prose[length] == ' ');
+    }
+}
+
+static void add_checks(struct text *out, const char *label, const struct diagnosis *diagnosis,
+                       enum check_status status) {
+    SCOPED(text_list_deinit) text_list checks = {0};
+    AUTO_TEXT prose = {0};
+    screen_checks(diagnosis, status, &checks);
+    each_item(check, &checks) {
+        text_separate(&prose, ", ");
+        text_add(&prose, "%s", *check);
+    }
+    add_wrapped(out, label, text_view(&prose));
+}
+
+static void add_place(struct text *out, const struct finding *finding) {
+    SCOPED(place_lines_deinit) struct place_lines place;
+    place_lines_init(&place, finding);
+    if (place.source) {
+        AUTO_FREE char *line = format_text("%s%s%s", place.source, place.code ? "   " : "", place.code ? place.code : "");
+        add_line(out, "  ", line);
+    }
+    each_item(link, &place.chain)
+        add_line(out, "    ", *link);
+    if (place.thread)
+        add_line(out, "  ", place.thread);
+}
+
+static void add_next(struct text *out, const struct report *report, const struct finding *finding) {
+    AUTO_FREE char *command = screen_next_command(report, finding);
+    const char *label = "Next";
+    if (command) {
+        add_row(out, &label, command);
+        add_row(out, &label, finding->next_purpose);
+    }
+}
+
+static void add_others(struct text *out, const struct diagnosis *diagnosis) {
+    const char *label = diagnosis->cause == CAUSE_UNDETERMINED ? "Or" : "Also";
+    /* A list of long kernels is the very thing that was asked for. */
+    size_t limit = diagnosis->cause == CAUSE_NONE ? SIZE_MAX : MOST_OTHERS;
+    size_t i = 1;
+    for (; i < diagnosis->findings.count && i <= limit; i++) {
+        const struct finding *other = diagnosis->findings.items[i];
+        AUTO_FREE char *line = format_text("%s (%s)", other->summary,
+                                           other->severity == SEVERITY_ERROR ? confidence_name(other->confidence)
+                                                                             : severity_name(other->severity));
+        add_row(out, &label, line);
+    }
+    if (i < diagnosis->findings.count) {
+        AUTO_FREE char *line = format_text("and %zu more, which --report lists", diagnosis->findings.count - i);
+        add_row(out, &label, line);
+    }
+}
+
+void write_text(const struct report *report, struct text *out) {
+    const struct diagnosis *diagnosis = report->diagnosis;
+    AUTO_FREE char *headline = screen_headline(diagnosis);
+    add_line(out, "gpuwhy: ", headline);
+    if (!diagnosis->findings.count) {
+        add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
+        return;
+    }
+    const struct finding *best = diagnosis->findings.items[0];
+    add_line(out, best->severity == SEVERITY_ERROR ? "\n  " : best->severity == SEVERITY_WARNING ? "\n  Warning: " : "\n  Note: ", best->summary);
+    add_place(out, best);
+    text_add(out, "\n");
+    add_rows(out, "Evidence", &best->evidence);
+    add_others(out, diagnosis);
+    if (best->severity == SEVERITY_ERROR)
+        add_checks(out, "Ruled out", diagnosis, CHECK_PASSED);
+    add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
+    add_wrapped(out, "Fix", best->fix);
+    add_next(out, report, best);
+}
+
+void write_verdict_line(const struct report *report, struct text *out) {
+    AUTO_FREE char *headline = screen_headline(report->diagnosis);
+    AUTO_FREE char *line = format_text("%s, as shown above: %s", headline, report->diagnosis->summary);
+    add_line(out, "gpuwhy: ", line);
+}
+
+void write_notice(const struct finding *stall, const char *consequence, struct text *out) {
+    AUTO_TEXT line = {0};
+    text_add(&line, "n%s", stall->summary + 1);
+    for (size_t i = 0; i < stall->candidates.count && i < MOST_OTHERS; i++) {
+        AUTO_FREE char *kernel = short_name(stall->candidates.items[i]);
+        text_add(&line, "%s%s", i ? ", " : ": ", kernel);
+    }
+    if (stall->device_label)
+        text_add(&line, "%s on %s", stall->candidates.count > MOST_OTHERS ? ", ...," : ",", stall->device_label);
+    text_add(&line, "; %s", consequence);
+    add_line(out, "gpuwhy: ", text_view(&line));
+}

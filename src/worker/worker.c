@@ -1,0 +1,140 @@
+#include "worker/worker.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <uv.h>
+
+#include "base/os.h"
+#include "base/units.h"
+
+struct worker {
+    uv_loop_t loop;
+    uv_process_t process;
+    uv_pipe_t requests;
+    uv_pipe_t answers;
+    uv_timer_t deadline;
+    struct text received;
+    char block[4096];
+    bool running;
+    bool closed;
+    bool late;
+};
+
+static void on_exit_of_worker(uv_process_t *process, int64_t status, int signal) {
+    (void)status;
+    (void)signal;
+    ((struct worker *)process->loop->data)->running = false;
+}
+
+static void on_deadline(uv_timer_t *timer) {
+    ((struct worker *)timer->loop->data)->late = true;
+    uv_stop(timer->loop);
+}
+
+static void lend_block(uv_handle_t *handle, size_t wanted, uv_buf_t *buffer) {
+    (void)wanted;
+    struct worker *worker = handle->loop->data;
+    *buffer = uv_buf_init(worker->block, sizeof worker->block);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
+    struct worker *worker = stream->loop->data;
+    if (size < 0)
+        worker->closed = true;
+    else
+        text_append(&worker->received, buffer->base, (size_t)size);
+}
+
+struct error *worker_create(const char *name, struct worker **result) {
+    AUTO_FREE char *program = os_program_path();
+    struct worker *worker = allocate(sizeof *worker);
+    if (!program || uv_loop_init(&worker->loop) != 0) {
+        free(worker);
+        return error_create("gpuwhy cannot start a helper process");
+    }
+    worker->loop.data = worker;
+    uv_pipe_init(&worker->loop, &worker->requests, 0);
+    uv_pipe_init(&worker->loop, &worker->answers, 0);
+    uv_timer_init(&worker->loop, &worker->deadline);
+    uv_stdio_container_t streams[] = {
+        {UV_CREATE_PIPE | UV_READABLE_PIPE, {.stream = (uv_stream_t *)&worker->requests}},
+        {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&worker->answers}},
+        {UV_IGNORE, {0}}};
+    uv_process_options_t options = {.exit_cb = on_exit_of_worker,
+                                    .file = program,
+                                    .args = (char *[]){"gpuwhy", "worker", (char *)name, NULL},
+                                    .flags = UV_PROCESS_DETACHED, /* out of reach of Ctrl-C */
+                                    .stdio_count = COUNT_OF(streams),
+                                    .stdio = streams};
+    int status = uv_spawn(&worker->loop, &worker->process, &options);
+    if (status != 0) {
+        worker_destroy(worker);
+        return error_create("gpuwhy cannot start a helper process: %s", uv_strerror(status));
+    }
+    worker->running = true;
+    uv_read_start((uv_stream_t *)&worker->answers, lend_block, on_read);
+    *result = worker;
+    return NULL;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    (void)unused;
+    uv_close(handle, NULL);
+}
+
+void worker_destroy(struct worker *worker) {
+    if (!worker)
+        return;
+    if (worker->running)
+        uv_process_kill(&worker->process, SIGKILL);
+    uv_walk(&worker->loop, close_handle, NULL);
+    uv_run(&worker->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&worker->loop);
+    text_deinit(&worker->received);
+    free(worker);
+}
+
+static bool answer_is_whole(const struct text *received) {
+    return same_text(text_view(received), "\n") || ends_with(text_view(received), "\n\n");
+}
+
+static struct error *read_answer(char *lines, struct facts *facts) {
+    char *rest;
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        /* A driver library may print lines of its own. */
+        json_auto_t *object = json_loads(line, 0, NULL);
+        if (object)
+            TRY(facts_add_json(facts, object));
+    }
+    return NULL;
+}
+
+struct error *worker_ask(struct worker *worker, double seconds, struct facts *facts) {
+    uv_buf_t request = uv_buf_init("\n", 1);
+    worker->closed |= uv_try_write((uv_stream_t *)&worker->requests, &request, 1) != 1;
+    uv_update_time(&worker->loop);
+    uv_timer_start(&worker->deadline, on_deadline, (uint64_t)(seconds * 1e3), 0);
+    while (!answer_is_whole(&worker->received) && !worker->closed && !worker->late)
+        uv_run(&worker->loop, UV_RUN_ONCE);
+    uv_timer_stop(&worker->deadline);
+    if (!answer_is_whole(&worker->received))
+        return worker->late
+                   ? error_create("the driver did not answer within %s", label_seconds(seconds).text)
+                   : error_create("the process that asked the driver died");
+    AUTO_FREE char *lines = text_take(&worker->received);
+    return read_answer(lines, facts);
+}
+
+void worker_serve(void (*answer)(struct facts *facts)) {
+    while (getchar() != EOF) {
+        AUTO_FACTS facts = {0};
+        answer(&facts);
+        for (const struct fact *fact = facts.first; fact; fact = fact_next(fact)) {
+            json_dumpf(fact_json(fact), stdout, JSON_COMPACT);
+            putchar('\n');
+        }
+        putchar('\n');
+        fflush(stdout);
+    }
+}

@@ -1,0 +1,74 @@
+# Everything that the tests, the demo and the benchmarks run. "helpers" builds it all.
+set(out ${PROJECT_BINARY_DIR}/helpers)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${out})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${out})
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON) # no path to the fake driver is built in
+add_custom_target(helpers)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests core cmocka)
+
+function(add_fake target name)
+    add_library(${target} SHARED ${ARGN})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1
+                          LIBRARY_OUTPUT_DIRECTORY ${out}/fake)
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic)
+    target_link_libraries(${target} Threads::Threads)
+endfunction()
+add_fake(fake_cuda cuda fake/libcuda.c fake/gpu.c)
+add_fake(fake_nvml nvidia-ml fake/nvml.c)
+
+# One job, in each of the ways that a program can reach the driver or upset a preloaded library.
+foreach(job linked per_thread resolved address thread)
+    add_executable(script_${job} jobs/script.c)
+endforeach()
+add_library(script_plugin MODULE jobs/script.c)
+foreach(job linked per_thread address thread plugin)
+    target_link_libraries(script_${job} fake_cuda)
+endforeach()
+target_compile_definitions(script_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+target_compile_definitions(script_resolved PRIVATE RESOLVE)
+target_link_libraries(script_resolved Threads::Threads ${CMAKE_DL_LIBS})
+foreach(sanitizer address thread)
+    target_compile_options(script_${sanitizer} PRIVATE -fsanitize=${sanitizer})
+    target_link_options(script_${sanitizer} PRIVATE -fsanitize=${sanitizer})
+endforeach()
+
+add_library(loader_library SHARED jobs/loader_user.c)
+target_compile_definitions(loader_library PRIVATE LIBRARY)
+set_target_properties(loader_library PROPERTIES INSTALL_RPATH "$ORIGIN/fake")
+add_executable(loader_user jobs/loader_user.c)
+target_link_libraries(loader_user loader_library ${CMAKE_DL_LIBS})
+set_target_properties(loader_user PROPERTIES INSTALL_RPATH "$ORIGIN")
+
+add_dependencies(helpers unit_tests fake_nvml loader_user script_linked script_per_thread
+                 script_resolved script_address script_thread script_plugin)
+
+# The PTX serves GPUs that have no machine code here.
+set(portable -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90)
+function(add_cuda output source)
+    add_custom_command(
+        OUTPUT ${out}/${output} DEPENDS ${PROJECT_SOURCE_DIR}/${source}
+        COMMAND ${CUDA_ROOT}/bin/nvcc -O3 -lineinfo -L${CUDA_ROOT}/lib ${ARGN}
+                ${PROJECT_SOURCE_DIR}/${source} -o ${out}/${output} VERBATIM)
+    add_custom_target(cuda_${output} DEPENDS ${out}/${output})
+    add_dependencies(helpers cuda_${output})
+endfunction()
+file(MAKE_DIRECTORY ${out})
+
+set(programs tests/data/programs)
+foreach(name chained_scan crop_luminance scatter_tracks doppler_power row_variance total_energy faults)
+    add_cuda(${name} ${programs}/${name}.cu ${portable})
+endforeach()
+add_cuda(faults_shared ${programs}/faults.cu ${portable} -cudart none -l:libcudart.so.13
+         -Xlinker -rpath=${CUDA_ROOT}/lib -g)
+add_cuda(faults_per_thread ${programs}/faults.cu ${portable} --default-stream per-thread)
+add_cuda(faults_plugin.so ${programs}/faults.cu ${portable} -shared -Xcompiler -fPIC)
+# Code for a Jetson Thor, which no other GPU can run.
+set(foreign -gencode arch=compute_110,code=sm_110)
+add_cuda(faults_foreign ${programs}/faults.cu ${foreign})
+add_cuda(foreign.fatbin ${programs}/script_kernels.cu ${foreign} -fatbin)
+add_cuda(script_kernels.fatbin ${programs}/script_kernels.cu ${portable} -fatbin)
+add_cuda(particles examples/particles.cu ${portable} -g)
+add_cuda(five_kernels bench/five_kernels.cu ${portable})

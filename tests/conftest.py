@@ -1,0 +1,46 @@
+import pytest
+from harness import HAS_GPU, Machine
+
+
+def uses_real_driver(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("either") == "real"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        on_gpu = "gpu" in item.fixturenames or uses_real_driver(item)
+        if on_gpu:
+            item.add_marker(pytest.mark.gpu)
+        if on_gpu and not HAS_GPU:
+            item.add_marker(pytest.mark.skip(reason="needs an NVIDIA GPU"))
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+        )
+        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+@pytest.fixture
+def fake(tmp_path):
+    return Machine(tmp_path, fake=True)
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    return Machine(tmp_path, fake=False)
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """This machine as it is, with no fake driver."""
+    return Machine(tmp_path, fake=False)
+
+
+@pytest.fixture(params=["fake", "real"])
+def either(request, tmp_path):
+    """The same test on both keeps the fake driver honest."""
+    return Machine(tmp_path, fake=request.param == "fake")

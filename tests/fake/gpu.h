@@ -1,0 +1,47 @@
+/* The pretend GPU behind the fake libcuda. It runs no code: each kernel is played by its name.
+ * Environment variables that start with FAKE_ set its behaviour. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+enum work_kind { WORK_KERNEL, WORK_WRITE, WORK_SIGNAL, WORK_WAIT };
+
+struct work {
+    enum work_kind kind;
+    const char *kernel;
+    uint64_t value;
+    volatile uint32_t *target;
+    struct work *next;
+};
+
+struct CUstream_st {
+    struct work *first;
+    struct work *last;
+    size_t length;
+    bool started;
+    bool blocking;
+    struct CUgraph_st *capture;
+};
+
+enum { FAKE_STREAMS = 1024, FAKE_GRAPH_NODES = 16 };
+
+struct CUgraph_st {
+    struct work nodes[FAKE_GRAPH_NODES];
+    size_t count;
+};
+
+double fake_setting(const char *name, double fallback);
+
+/* The sticky error, or 0. */
+CUresult gpu_error(void);
+CUstream gpu_new_stream(bool blocking);
+CUresult gpu_enqueue(CUstream stream, struct work work);
+/* A null stream is all of them. */
+bool gpu_is_idle(CUstream stream);
+
+uint64_t gpu_allocate(uint64_t bytes);
+void gpu_free(uint64_t address);
+uint64_t gpu_free_bytes(void);
+/* Follows the driver's CUDA_COREDUMP_ variables, and writes the file named by FAKE_DUMP. */
+void gpu_arm_dumps(void);

@@ -1,0 +1,310 @@
+/* The part of the driver API that the recorder and the scripted job use. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "gpu.h"
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+
+struct CUevent_st {
+    volatile uint32_t reached;
+    uint32_t recorded;
+};
+
+static pid_t started_in;
+static CUstream legacy_stream;
+static _Thread_local CUstream per_thread_stream;
+static _Thread_local CUcontext current;
+static char contexts[64];
+static CUlogsCallback log_callback;
+
+static CUresult refuse(CUresult error, const char *message) {
+    if (log_callback)
+        log_callback(NULL, CU_LOG_LEVEL_ERROR, (char *)message, strlen(message));
+    return error;
+}
+
+static CUstream resolve(CUstream stream, bool per_thread) {
+    if (stream == CU_STREAM_PER_THREAD || (!stream && per_thread))
+        return per_thread_stream = per_thread_stream ? per_thread_stream : gpu_new_stream(true);
+    return !stream || stream == CU_STREAM_LEGACY ? legacy_stream : stream;
+}
+
+CUresult cuInit(unsigned flags) {
+    if (started_in)
+        return started_in == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (flags || (visible && !*visible))
+        return refuse(CUDA_ERROR_NO_DEVICE, "Unable to enumerate any CUDA-capable devices");
+    if (getenv("FAKE_INIT_ERROR"))
+        return (CUresult)fake_setting("FAKE_INIT_ERROR", 0);
+    started_in = getpid();
+    legacy_stream = gpu_new_stream(false);
+    gpu_arm_dumps();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+    *version = (int)fake_setting("FAKE_CUDA_VERSION", CUDA_VERSION);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLogsRegisterCallback(CUlogsCallback callback, void *data, CUlogsCallbackHandle *handle) {
+    if (fake_setting("FAKE_CUDA_VERSION", CUDA_VERSION) < 12090)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    log_callback = callback;
+    *handle = data;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+    *name = error ? "an error" : "CUDA_SUCCESS";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    *count = (int)fake_setting("FAKE_GPUS", 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    *device = ordinal;
+    return ordinal >= 0 && ordinal < fake_setting("FAKE_GPUS", 1) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+    snprintf(name, (size_t)size, "Fake GPU %d", device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) {
+    snprintf(id, (size_t)size, "0000:%02X:00.0", 0x1a + device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+    memset(uuid, 0x10 + device, sizeof *uuid);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
+    (void)device;
+    *bytes = 1 << 30;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    static const int limits[] = {0, 1024, 1024, 1024, 64, 0x7fffffff, 65535, 65535};
+    (void)device;
+    *value = attribute <= CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z             ? limits[attribute]
+             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
+             : attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT      ? (int)fake_setting("FAKE_WATCHDOG", 0)
+                                                                         : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    *context = (CUcontext)&contexts[device];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    *device = current ? (CUdevice)((char *)current - contexts) : 0;
+    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuModuleLoad(CUmodule *module, const char *path) {
+    *module = (CUmodule)contexts;
+    return strstr(path, "foreign") ? refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "No device code available for GPU ISA 90")
+                                   : CUDA_SUCCESS;
+}
+
+/* A function's handle is its name. */
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    *function = module ? (CUfunction)strdup(name) : NULL;
+    return module ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    (void)function;
+    *value = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? 49152
+             : attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK       ? 1024
+                                                                          : 16;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+    *address = gpu_allocate(bytes);
+    return gpu_error() ? gpu_error() : *address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+    gpu_free(address);
+    return gpu_error();
+}
+
+CUresult cuMemGetInfo(size_t *free_bytes, size_t *total) {
+    *free_bytes = gpu_free_bytes();
+    return cuDeviceTotalMem(total, 0);
+}
+
+CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned flags) {
+    return memory && bytes && flags && !getenv("FAKE_NO_MARKERS") ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *memory, unsigned flags) {
+    *address = (CUdeviceptr)memory + flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+    *stream = gpu_new_stream(!(flags & CU_STREAM_NON_BLOCKING));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+    return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
+    *flags = stream->blocking ? 0 : CU_STREAM_NON_BLOCKING;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+    return gpu_enqueue(resolve(stream, false), (struct work){WORK_WRITE, NULL, value + flags, (uint32_t *)address, NULL});
+}
+
+static CUresult query(CUstream stream) {
+    bool idle = gpu_is_idle(stream);
+    return gpu_error() ? gpu_error() : idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+static CUresult synchronize(CUstream stream) {
+    while (query(stream) == CUDA_ERROR_NOT_READY)
+        usleep(100);
+    return gpu_error();
+}
+
+CUresult cuCtxSynchronize(void) {
+    return synchronize(NULL);
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+    (void)flags;
+    *event = calloc(1, sizeof **event);
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, unsigned shared, CUstream stream,
+                       void **parameters) {
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!blocks || threads > 1024 || shared > 49152)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "The launch exceeds a maximum value");
+    CUresult result = gpu_enqueue(stream, (struct work){WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0], NULL, NULL});
+    return getenv("CUDA_LAUNCH_BLOCKING") ? synchronize(stream) : result;
+}
+
+static CUresult launch_graph(CUgraph graph, CUstream stream) {
+    for (size_t i = 0; i < graph->count; i++)
+        gpu_enqueue(stream, graph->nodes[i]);
+    return gpu_error();
+}
+
+/* Defines a call and its twin for per-thread default streams. In the body, `on` is the stream. */
+#define WITH_TWIN(name, parameters, ...)                                                           \
+    CUresult name parameters {                                                                     \
+        CUstream on = resolve(stream, false);                                                      \
+        __VA_ARGS__;                                                                               \
+    }                                                                                              \
+    CUresult name##_ptsz parameters {                                                              \
+        CUstream on = resolve(stream, true);                                                       \
+        __VA_ARGS__;                                                                               \
+    }
+
+// clang-format off
+WITH_TWIN(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                           unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                           void **parameters, void **extra),
+          return launch(function, gx * gy * gz, bx * by * bz, shared, on, extra ? extra : parameters))
+WITH_TWIN(cuStreamQuery, (CUstream stream), return query(on))
+WITH_TWIN(cuStreamSynchronize, (CUstream stream), return synchronize(on))
+WITH_TWIN(cuEventRecord, (CUevent event, CUstream stream),
+          return gpu_enqueue(on, (struct work){WORK_SIGNAL, NULL, ++event->recorded, &event->reached, NULL}))
+WITH_TWIN(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
+          return gpu_enqueue(on, (struct work){WORK_WAIT, NULL, event->recorded + flags, &event->reached, NULL}))
+WITH_TWIN(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode),
+          (void)mode; on->capture = calloc(1, sizeof *on->capture); return CUDA_SUCCESS)
+WITH_TWIN(cuStreamEndCapture, (CUstream stream, CUgraph *graph),
+          *graph = on->capture; on->capture = NULL; return CUDA_SUCCESS)
+WITH_TWIN(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status),
+          *status = on->capture != NULL; return CUDA_SUCCESS)
+WITH_TWIN(cuGraphLaunch, (CUgraphExec graph, CUstream stream), return launch_graph((CUgraph)graph, on))
+// clang-format on
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+    *executable = (CUgraphExec)graph;
+    return flags ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+    *count = graph->count;
+    for (size_t i = 0; nodes && i < graph->count; i++)
+        nodes[i] = (CUgraphNode)&graph->nodes[i];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+    *type = node ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_EMPTY;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
+    parameters->func = (CUfunction)((struct work *)node)->kernel;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status) {
+#define PLAIN(call) {#call, call, call},
+#define TWINNED(call) {#call, call, call##_ptsz},
+    static const struct {
+        const char *name;
+        void *legacy;
+        void *per_thread;
+    } table[] = {
+        // clang-format off
+        PLAIN(cuGetProcAddress) PLAIN(cuInit) PLAIN(cuDriverGetVersion) PLAIN(cuGetErrorName)
+        PLAIN(cuDeviceGet) PLAIN(cuDevicePrimaryCtxRetain) PLAIN(cuCtxSetCurrent) PLAIN(cuModuleLoad)
+        PLAIN(cuModuleGetFunction) PLAIN(cuMemAlloc) PLAIN(cuMemFree) PLAIN(cuStreamCreate)
+        PLAIN(cuStreamDestroy) PLAIN(cuCtxSynchronize) PLAIN(cuEventCreate)
+        PLAIN(cuGraphInstantiateWithFlags) TWINNED(cuLaunchKernel) TWINNED(cuStreamQuery)
+        TWINNED(cuStreamSynchronize) TWINNED(cuEventRecord) TWINNED(cuStreamWaitEvent)
+        TWINNED(cuStreamEndCapture) TWINNED(cuGraphLaunch)
+        {"cuStreamBeginCapture", cuStreamBeginCapture_v2, cuStreamBeginCapture_v2_ptsz},
+        // clang-format on
+    };
+    (void)version;
+    *function = NULL;
+    for (size_t i = 0; i < sizeof table / sizeof table[0]; i++)
+        if (strcmp(table[i].name, name) == 0)
+            *function = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? table[i].per_thread : table[i].legacy;
+    if (status)
+        *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    return CUDA_SUCCESS;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)

@@ -1,0 +1,71 @@
+/* A fake NVML with one card. FAKE_ variables say what happens to it after the first reading. */
+#include <nvml.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+static char card;
+
+static unsigned long long setting(const char *name) {
+    const char *value = getenv(name);
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+nvmlReturn_t nvmlInit(void) {
+    sleep((unsigned)setting("FAKE_NVML_HANGS"));
+    return getenv("FAKE_NO_NVML") ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount(unsigned *count) {
+    *count = 1;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned index, nvmlDevice_t *device) {
+    *device = (nvmlDevice_t)&card;
+    return index ? NVML_ERROR_INVALID_ARGUMENT : NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci) {
+    (void)device;
+    *pci = (nvmlPciInfo_t){.bus = 0x1a};
+    return NVML_SUCCESS;
+}
+
+/* The card has old errors, which must not be held against it. */
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type,
+                                         nvmlEccCounterType_t counter, unsigned long long *count) {
+    static int readings[2];
+    (void)device;
+    (void)counter;
+    *count = 7 + (readings[type]++ ? setting(type ? "FAKE_UNCORRECTED" : "FAKE_CORRECTED") : 0);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *count,
+                                                  nvmlProcessInfo_t *processes) {
+    (void)device;
+    *count = setting("FAKE_HOLDER") != 0;
+    processes[0] = (nvmlProcessInfo_t){.pid = (unsigned)setting("FAKE_HOLDER"), .usedGpuMemory = 3 << 28};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) {
+    *set = (nvmlEventSet_t)&card;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set) {
+    return device && types && set ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *event, unsigned timeout) {
+    static int waits;
+    (void)set;
+    (void)timeout;
+    *event = (nvmlEventData_t){.device = (nvmlDevice_t)&card, .eventData = setting("FAKE_XID")};
+    return event->eventData && !waits++ ? NVML_SUCCESS : NVML_ERROR_TIMEOUT;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

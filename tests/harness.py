@@ -1,0 +1,147 @@
+"""Runs gpuwhy as a user would, on the fake driver or on a real GPU."""
+
+import ctypes.util
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
+GPUWHY = BUILD / "gpuwhy"
+HELPERS = BUILD / "helpers"
+DATA = ROOT / "tests" / "data"
+HAS_GPU = Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists()
+HAS_DRIVER = HAS_GPU or ctypes.util.find_library("nvidia-ml") is not None
+WILD = "buffer+0x800000000"
+
+needs_no_driver = pytest.mark.skipif(HAS_DRIVER, reason="needs a machine with no NVIDIA driver")
+
+
+def can_run(*command):
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+needs_namespaces = pytest.mark.skipif(
+    not can_run("unshare", "-rmpf", "--mount-proc", "mount", "--bind", "/dev/null", "/dev/kmsg"),
+    reason="needs user namespaces",
+)
+
+
+def script(steps, variant="linked"):
+    return [str(HELPERS / f"script_{variant}"), *steps.split()]
+
+
+def line_of(path, comment):
+    lines = Path(path).read_text().splitlines()
+    return next(n for n, line in enumerate(lines, 1) if line.endswith(comment))
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    @property
+    def cause(self):
+        return self.report["verdict"]["cause"]
+
+    @property
+    def findings(self):
+        return self.report["findings"]
+
+    @property
+    def best(self):
+        return self.findings[0]
+
+    @property
+    def evidence(self):
+        return "\n".join(self.best["evidence"])
+
+    def facts(self, kind):
+        return [fact for fact in self.report["facts"] if fact["kind"] == kind]
+
+    def check(self, name):
+        return next(check for check in self.report["checks"] if check["name"] == name)
+
+
+def explain(*arguments, stdin=None):
+    done = subprocess.run(
+        [GPUWHY, "explain", *arguments], input=stdin, capture_output=True, timeout=60, check=False
+    )
+    stdout = done.stdout.decode()
+    report = json.loads(stdout) if "--json" in arguments and stdout else {}
+    return Result(done.returncode, stdout, done.stderr.decode(), report)
+
+
+class Machine:
+    """A place to run jobs, with a temporary folder of its own."""
+
+    def __init__(self, folder, fake):
+        self.fake = fake
+        self.folder = folder
+        self.report_path = folder / "report.json"
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir()
+        self.prefix = []
+        self.env = {**os.environ, "SCRIPT_KERNELS": str(HELPERS), "TMPDIR": str(self.temporary)}
+        if fake:
+            self.env["LD_LIBRARY_PATH"] = str(HELPERS / "fake")
+            self.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def replace_kernel_log(self, path):
+        mount = 'mount --bind "$0" /dev/kmsg && exec "$@"'
+        self.prefix = ["unshare", "-rm", "sh", "-c", mount, str(path)]
+
+    def use_fake_kernel_log(self):
+        log = self.folder / "kmsg"
+        log.write_text("4,1,1,-;NVRM: Xid (PCI:0000:1a:00): 79, from before the job\n")
+        self.env["FAKE_KERNEL_LOG"] = str(log)
+        self.replace_kernel_log(log)
+        return log
+
+    def start(self, command, *options, env=None, **popen):
+        popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
+        return subprocess.Popen(
+            [*self.prefix, GPUWHY, "run", "--report", self.report_path, *options, "--", *command],
+            env={**self.env, **(env or {})},
+            cwd=self.folder,
+            **popen,
+        )
+
+    def saved_report(self):
+        return json.loads(self.report_path.read_text()) if self.report_path.exists() else {}
+
+    def finish(self, process, stdin=None, timeout=120):
+        try:
+            stdout, stderr = process.communicate(stdin, timeout=timeout)
+        finally:
+            process.kill()
+        print(stderr)
+        assert not list(self.temporary.glob("gpuwhy*")), "temporary files were left behind"
+        return Result(process.returncode, stdout, stderr, self.saved_report())
+
+    def run(self, command, *options, env=None, **popen):
+        return self.finish(self.start(command, *options, env=env, **popen))
+
+    def script(self, steps, *options, variant="linked", env=None):
+        return self.run(script(steps, variant), *options, env=env)
+
+    def plain(self, command, env=None, **popen):
+        env = {**self.env, **(env or {})}
+        return subprocess.run(
+            command, env=env, cwd=self.folder, capture_output=True, text=True, check=False, **popen
+        )

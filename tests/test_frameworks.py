@@ -1,0 +1,72 @@
+"""PyTorch, JAX, CuPy and Triton, on a real GPU. GPUWHY_PYTHON names a Python that has them."""
+
+import os
+
+import pytest
+from harness import ROOT, can_run, line_of
+
+PYTHON = os.environ.get("GPUWHY_PYTHON", "python3")
+JOBS = ROOT / "tests" / "frameworks" / "jobs.py"
+SHARE_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+def job(name):
+    package = name.split("_")[0]
+    if not can_run(PYTHON, "-c", f"import importlib.util as u; assert u.find_spec('{package}')"):
+        pytest.skip(f"needs {package}")
+    return [PYTHON, JOBS, name]
+
+
+@pytest.mark.parametrize(
+    "name", ["torch_healthy", "torch_compiled", "torch_profiled", "jax_healthy", "cupy_healthy"]
+)
+def test_healthy_job_is_unchanged_in_both_modes(gpu, name):
+    watched = [gpu.run(job(name), *options, env=SHARE_THE_GPU) for options in ([], ["--dump"])]
+    plain = gpu.plain(job(name), env=SHARE_THE_GPU)
+    for result in watched:
+        assert (result.status, result.stdout, result.findings) == (0, plain.stdout, [])
+        assert "gpuwhy: " not in result.stderr
+        assert sum(process["launches"] for process in result.facts("process")) > 0
+
+
+@pytest.mark.parametrize("options", [[], ["--dump"]])
+@pytest.mark.parametrize(
+    ("name", "kernel", "comment"),
+    [("torch_bad_token", "gather", "# embedding"), ("torch_bad_label", "nll_loss", "# loss")],
+)
+def test_index_out_of_range_late_in_training(gpu, name, kernel, comment, options):
+    result = gpu.run(job(name), *options)
+    assert (result.status, result.cause) == (1, "code.assert")
+    assert kernel in result.best["kernel"] or "indexSelect" in result.best["kernel"]
+    assert result.best["file"].endswith(".cu")
+    assert result.best["python_line"] == line_of(JOBS, comment)
+    assert "most recent call" in result.stderr
+
+
+def test_dump_under_the_profiler_still_names_the_kernel(gpu):
+    result = gpu.run(job("torch_bad_token_profiled"), "--dump")
+    assert result.cause == "code.assert"
+    assert result.best["python_line"] == line_of(JOBS, "# embedding")
+
+
+def test_out_of_memory(gpu):
+    result = gpu.run(job("torch_out_of_memory"))
+    assert result.cause == "setup.out-of-memory"
+    assert result.best["python_line"] == line_of(JOBS, "# too much")
+
+
+def test_own_exception(gpu):
+    assert gpu.run(job("torch_exception")).cause == "host.error"
+
+
+def test_cupy_kernel(gpu):
+    result = gpu.run(job("cupy_bad_store"))
+    assert (result.cause, result.best["kernel"]) == ("code.illegal-address", "paint")
+    assert result.best["python_line"] == line_of(JOBS, "# paint")
+
+
+def test_triton_kernel(gpu):
+    result = gpu.run(job("triton_bad_load"))
+    assert (result.best["kernel"], result.best["python_line"]) == ("fetch", line_of(JOBS, "# fetch"))
+    dumped = gpu.run(job("triton_bad_load"), "--dump")
+    assert dumped.best["line"] == line_of(JOBS.with_name("triton_kernel.py"), "# load")
