@@ -40,13 +40,15 @@ target_link_libraries(gpuwhy core)
 # optimised, because its dlsym and dlopen must end in tail calls.
 file(GLOB recorder_sources CONFIGURE_DEPENDS src/recorder/*.c)
 add_library(gpuwhy-recorder SHARED ${recorder_sources})
-target_compile_options(gpuwhy-recorder PRIVATE -O2 -flto -fvisibility=hidden -U_FORTIFY_SOURCE)
+target_compile_options(gpuwhy-recorder PRIVATE -O2 -flto -fno-plt -fvisibility=hidden -U_FORTIFY_SOURCE)
 target_link_options(gpuwhy-recorder PRIVATE -O2 -flto=auto -static-libgcc
                     LINKER:--exclude-libs,ALL LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic)
 target_link_libraries(gpuwhy-recorder Threads::Threads ${CMAKE_DL_LIBS})
 if(GPUWHY_SANITIZE)
     # Its checks need no runtime, which a preloaded library could not bring.
-    target_compile_options(gpuwhy-recorder PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+    set(trapping -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+    target_compile_options(gpuwhy-recorder PRIVATE ${trapping})
+    target_link_options(gpuwhy-recorder PRIVATE ${trapping})
 endif()
 
 install(TARGETS gpuwhy DESTINATION bin)

@@ -8,6 +8,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import chain
+from operator import sub
 from pathlib import Path
 from statistics import median
 
@@ -33,8 +35,10 @@ def alternating(rounds: int) -> Iterator[str]:
 
 
 def print_row(name: str, samples: Samples, show: Callable[[float, float], str], aim: str) -> None:
+    """A figure is the plain median plus the median difference from the nearest plain turn."""
     plain = median(samples["plain"])
-    cells = [show(median(samples[mode]), plain) for mode in MODES]
+    differences = [median(map(sub, samples[mode], samples["plain"])) for mode in MODES]
+    cells = [show(plain + difference, plain) for difference in differences]
     print(f"| {name} | {' | '.join(cells)} | {aim} |", flush=True)
 
 
@@ -46,22 +50,61 @@ def as_difference(value: float, plain: float) -> str:
     return f"{value:.2f}" if value == plain else f"{value:.2f} ({value - plain:+.2f})"
 
 
+def with_children(pid: int) -> list[int]:
+    return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+
 def seconds_taken(command: list[str]) -> float:
     start = time.perf_counter()
     subprocess.run(command, capture_output=True, check=False)
     return time.perf_counter() - start
 
 
-def kernels_and_launches(rounds: int) -> None:
-    times: dict[str, Samples] = defaultdict(lambda: defaultdict(list))
-    for mode in alternating(rounds):
-        command = [*MODES[mode], str(HELPERS / "five_kernels"), "50"]
-        for line in subprocess.check_output(command, text=True).splitlines():
-            name, milliseconds = line.split()
-            times[name][mode].append(float(milliseconds) * 1e3)
-    print_row("launch, us", times.pop("launch"), as_difference, "+0.3")
-    for name, samples in times.items():
-        print_row(f"{name} kernel, us", samples, as_percent, "")
+class Workload(ExitStack):
+    """Several live processes of each mode, which take short turns on the same cores.
+
+    One process differs from the next, and one second from the next, by more than the overhead."""
+
+    def __init__(self, command: list[str], copies: int, cores: int) -> None:
+        super().__init__()
+        self.processes: dict[str, list[subprocess.Popen[str]]] = defaultdict(list)
+        self.cores = sorted(os.sched_getaffinity(0))[-cores:]
+        for mode in alternating(copies):
+            pipe = subprocess.PIPE
+            process = subprocess.Popen([*MODES[mode], *command], stdin=pipe, stdout=pipe, text=True)
+            self.processes[mode].append(self.enter_context(process))
+
+    @staticmethod
+    def ask(process: "subprocess.Popen[str]", request: str) -> float:
+        assert process.stdin and process.stdout
+        print(request, file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    def warm_up(self, request: str) -> None:
+        """Also moves every thread, gpuwhy's own included, to the chosen cores."""
+        for process in chain(*self.processes.values()):
+            self.ask(process, request)
+            for pid in with_children(process.pid):
+                for thread in Path(f"/proc/{pid}/task").iterdir():
+                    os.sched_setaffinity(int(thread.name), self.cores)
+
+    def measure(self, request: str, rounds: int) -> Samples:
+        samples: Samples = defaultdict(list)
+        copies = len(self.processes["plain"])
+        for turn, mode in enumerate(alternating(rounds * copies)):
+            process = self.processes[mode][turn // len(MODES) % copies]
+            self.ask(process, request)  # spends the markers that were saved up while it waited
+            samples[mode].append(self.ask(process, request))
+        return samples
+
+
+def kernels_and_launches(rounds: int, copies: int) -> None:
+    with Workload([str(HELPERS / "five_kernels")], copies, cores=2) as workload:
+        workload.warm_up("launch 5000")
+        print_row("launch, us", workload.measure("launch 2000", 5 * rounds), as_difference, "+0.3")
+        for kernel in ("saxpy", "stencil", "gemm", "reduce", "gather"):
+            samples = workload.measure(f"{kernel} 200", 1)
+            print_row(f"{kernel} kernel, us", samples, as_percent, "")
 
 
 def start_up(rounds: int) -> None:
@@ -71,30 +114,12 @@ def start_up(rounds: int) -> None:
     print_row("start-up and exit, s", samples, as_difference, "+0.5")
 
 
-def take_steps(trainer: "subprocess.Popen[str]", steps: int) -> float:
-    assert trainer.stdin and trainer.stdout
-    print(steps, file=trainer.stdin, flush=True)
-    return float(trainer.stdout.readline())
-
-
-def training(rounds: int, python: str, copies: int) -> None:
-    """Processes differ by more than the overhead, so several of each mode take turns."""
-    samples: Samples = defaultdict(list)
-    with ExitStack() as stack:
-        trainers: dict[str, list[subprocess.Popen[str]]] = defaultdict(list)
-        for mode in alternating(copies):
-            command = [*MODES[mode], python, str(ROOT / "bench" / "train.py")]
-            pipe = subprocess.PIPE
-            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
-            trainers[mode].append(stack.enter_context(process))
-        for group in trainers.values():
-            for trainer in group:
-                take_steps(trainer, 3)
-        for mode in alternating(rounds):
-            for trainer in trainers[mode]:
-                take_steps(trainer, 10)  # spends the markers that were saved up while it waited
-                samples[mode].append(take_steps(trainer, 15))
-    print_row("PyTorch training step, ms", samples, as_percent, "+2%")
+def training(rounds: int, copies: int, python: str) -> None:
+    with Workload([python, str(ROOT / "bench" / "train.py")], copies, cores=4) as workload:
+        workload.warm_up("step 3")
+        print_row(
+            "PyTorch training step, ms", workload.measure("step 8", rounds), as_percent, "+2%"
+        )
 
 
 def own_memory_mib(mode: str, launches: int) -> float:
@@ -102,11 +127,12 @@ def own_memory_mib(mode: str, launches: int) -> float:
     steps = f"open repeat:{launches} launch:quick_a end sync print sleep:20000".split()
     command = [*MODES[mode], str(HELPERS / "script_linked"), *steps]
     env = {**os.environ, "SCRIPT_KERNELS": str(HELPERS)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as job:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env
+    ) as job:
         assert job.stdout
         job.stdout.readline()
-        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-        status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in [job.pid, *children])
+        status = "".join(Path(f"/proc/{pid}/status").read_text() for pid in with_children(job.pid))
         job.terminate()
     wanted = [line for line in status.splitlines() if line.startswith(("RssAnon", "RssShmem"))]
     return sum(int(line.split()[1]) for line in wanted) / 1024
@@ -132,7 +158,7 @@ def reading_dumps(dumps: list[Path], cuda_gdb: str | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--copies", type=int, default=6, help="PyTorch processes of each mode")
+    parser.add_argument("--copies", type=int, default=6, help="processes of each mode")
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--cuda-gdb", default=shutil.which("cuda-gdb"), help="the peer's path")
     parser.add_argument("--only", choices=["launches", "training", "memory", "dumps"])
@@ -147,13 +173,17 @@ def main() -> None:
     else:
         print(f"| median | {' | '.join(MODES)} | aim |\n|---|---|---|---|---|---|")
         if wanted("launches"):
-            kernels_and_launches(options.rounds)
+            kernels_and_launches(options.rounds, options.copies)
             start_up(options.rounds)
-        find_torch = [options.python, "-c", "import importlib.util as u; assert u.find_spec('torch')"]
+        find_torch = [
+            options.python,
+            "-c",
+            "import importlib.util as u; assert u.find_spec('torch')",
+        ]
         if subprocess.run(find_torch, capture_output=True, check=False).returncode:
             print(f"| PyTorch training step | not measured: {options.python} has no PyTorch |")
         elif wanted("training"):
-            training(options.rounds, options.python, options.copies)
+            training(options.rounds, options.copies, options.python)
         if wanted("memory"):
             memory()
     if wanted("dumps"):

@@ -51,7 +51,7 @@ int main() {
     cudaMemset(field, 0, cell_count * sizeof(float));
     for (int frame = 0; frame < 30; frame++) {
         if (frame == 24)
-            kick<<<1, 1>>>(particles, 170, 1e6f);
+            kick<<<1, 1>>>(particles, 170, 2e5f);
         step(particles, field, cell);
     }
     std::vector<Particle> result(particle_count);

@@ -113,7 +113,11 @@ def test_inlining_chain(gpu):
 
 @pytest.mark.parametrize(
     ("name", "comment", "thread"),
-    [("assert", "// assertion", [35, 0, 0]), ("trap", "// trap", [35, 0, 0]), ("atomic", "// atomic", None)],
+    [
+        ("assert", "// assertion", [35, 0, 0]),
+        ("trap", "// trap", [35, 0, 0]),
+        ("atomic", "// atomic", None),
+    ],
 )
 def test_dump_gives_the_users_own_line(gpu, name, comment, thread):
     result = gpu.run(case(name), "--dump")
@@ -152,3 +156,4 @@ def test_example(gpu):
     assert result.best["line"] == line_of(ROOT / "examples" / "particles.cu", "field[cell[i]];")
     assert (result.best["block"], result.best["warp"]) == ([1, 0, 0], 1)
     assert result.best["caller"].startswith("step(")
+    assert result.best["caller_line"] == "particles.cu:32"

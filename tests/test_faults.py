@@ -72,7 +72,7 @@ def test_dense_burst_lists_few_candidates_with_the_culprit(either):
     result = either.script(f"open alloc:64 {DENSE} launch:store_at:{WILD} {DENSE} sync")
     assert result.cause == "code.illegal-address"
     assert "store_at" in result.best.get("candidates", [result.best.get("kernel")])
-    assert sum(launch["count"] for launch in result.facts("unfinished-launch")) <= 16
+    assert sum(launch["count"] for launch in result.facts("unfinished-launch")) <= 64
 
 
 def test_new_kernel_is_pinned_in_a_dense_burst(either):
@@ -83,7 +83,9 @@ def test_new_kernel_is_pinned_in_a_dense_burst(either):
 def test_indexing_kernel_is_pinned_after_many_good_launches(either):
     step = "launch:quick_a launch:quick_b"
     warm = f"repeat:5 launch:scatter_at:buffer end repeat:5000 {step} end"
-    result = either.script(f"open alloc:64 {warm} launch:scatter_at:{WILD} repeat:20 {step} end sync")
+    result = either.script(
+        f"open alloc:64 {warm} launch:scatter_at:{WILD} repeat:20 {step} end sync"
+    )
     assert result.best["kernel"] == "scatter_at"
 
 

@@ -67,6 +67,9 @@ def test_cupy_kernel(gpu):
 
 def test_triton_kernel(gpu):
     result = gpu.run(job("triton_bad_load"))
-    assert (result.best["kernel"], result.best["python_line"]) == ("fetch", line_of(JOBS, "# fetch"))
+    assert (result.best["kernel"], result.best["python_line"]) == (
+        "fetch",
+        line_of(JOBS, "# fetch"),
+    )
     dumped = gpu.run(job("triton_bad_load"), "--dump")
     assert dumped.best["line"] == line_of(JOBS.with_name("triton_kernel.py"), "# load")

@@ -17,7 +17,12 @@ def xid(number, bus="1a", priority=4):
 @needs_namespaces
 @pytest.mark.parametrize(
     ("number", "cause"),
-    [(79, "hardware.fell-off-bus"), (48, "hardware.memory"), (74, "hardware.link"), (119, "driver.bug")],
+    [
+        (79, "hardware.fell-off-bus"),
+        (48, "hardware.memory"),
+        (74, "hardware.link"),
+        (119, "driver.bug"),
+    ],
 )
 def test_xid_outranks_the_fault_that_it_causes(fake, number, cause):
     result = fake.run(logging(fake.use_fake_kernel_log(), xid(number), script(FAULT)))
@@ -39,6 +44,23 @@ def test_another_process_xid_does_not_fail_a_healthy_job(fake, number):
     healthy = script("open launch:quick_a sync")
     result = fake.run(logging(fake.use_fake_kernel_log(), xid(number), healthy))
     assert (result.status, result.cause) == (0, "none")
+
+
+@needs_namespaces
+@pytest.mark.parametrize(
+    ("number", "steps"), [(13, "launch:spin_for:9000"), (43, "launch:quick_a sync")]
+)
+def test_xid_that_names_a_bystander_is_no_fault(fake, number, steps):
+    line = xid(number).replace("pid=0", "pid=$$")
+    result = fake.run(logging(fake.use_fake_kernel_log(), line, script(f"open {steps}")))
+    assert (result.status, result.findings) == (0, [])
+
+
+@needs_namespaces
+def test_process_that_dies_before_it_hears_of_its_fault(fake):
+    fake.use_fake_kernel_log()
+    result = fake.script(f"open alloc:64 launch:store_at:{WILD} sleep:300 raise:11")
+    assert (result.cause, result.best["kernel"]) == ("code.illegal-address", "store_at")
 
 
 @needs_namespaces

@@ -37,6 +37,7 @@ def test_stall_after_a_dense_burst(either):
     [
         "repeat:3001 launch:quick_a end sleep:2000",
         "repeat:20 launch:spin_for:100 end sync",
+        "repeat:3000 launch:quick_a end repeat:40 launch:spin_for:100 end sync",
         "stream:1 launch:spin_for:2000 stream:2 repeat:22 launch:quick_a wait sleep:100 end",
     ],
 )

@@ -57,7 +57,9 @@ def test_kernels_near_a_limit_are_listed(either):
 
 def test_batch_near_a_limit_is_listed(either):
     result = either.script("open repeat:15 launch:spin_for:100 end sync", "--watchdog", "2s")
-    assert [f["summary"].split(" ran")[0] for f in result.findings] == ["A batch of queued launches"]
+    assert [f["summary"].split(" ran")[0] for f in result.findings] == [
+        "A batch of queued launches"
+    ]
 
 
 def test_short_work_lists_nothing(either):

@@ -90,7 +90,9 @@ def test_terminal_is_the_jobs_and_control_c_arrives_once(fake):
     check = "import os; assert os.isatty(0) and os.tcgetpgrp(0) == os.getpgrp()"
     pid, terminal = pty.fork()
     if pid == 0:
-        os.execve(GPUWHY, [GPUWHY, "run", sys.executable, "-c", check + COUNT_SIGNALS, "2"], fake.env)
+        os.execve(
+            GPUWHY, [GPUWHY, "run", sys.executable, "-c", check + COUNT_SIGNALS, "2"], fake.env
+        )
     seen = b""
     while b"ready" not in seen:
         seen += os.read(terminal, 1000)

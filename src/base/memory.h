@@ -26,11 +26,12 @@ void *allocate(size_t size) __attribute__((returns_nonnull));
 
 /* Appends a zeroed item and gives its address, which the next push invalidates. */
 #define array_push(array)                                                                          \
-    ((array)->items = array_grow((array)->items, (array)->count, sizeof(__typeof__(*(array)->items))), \
+    ((array)->items =                                                                              \
+         array_grow((array)->items, (array)->count, sizeof(__typeof__(*(array)->items))),          \
      &(array)->items[(array)->count++])
 
 #define each_item(item, array)                                                                     \
-    for (__typeof__(&*(array)->items) item = (array)->items;                                         \
+    for (__typeof__(&*(array)->items) item = (array)->items;                                       \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 void *array_grow(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));

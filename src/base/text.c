@@ -91,7 +91,7 @@ char *text_take(struct text *text) {
 }
 
 void text_list_deinit(text_list *list) {
-    each_item(text, list)
+    each_item (text, list)
         free(*text);
     free(list->items);
 }

@@ -10,7 +10,8 @@ struct error *parse_seconds(const char *written, double *seconds) {
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    } units[] = {{"", 1},     {"ms", 1e-3}, {"s", 1},    {"m", 60},
+                 {"min", 60}, {"h", 3600},  {"d", 86400}};
     char *end;
     double number = strtod(written, &end);
     bool decimal = end == written + strspn(written, "0123456789.");
@@ -20,8 +21,8 @@ struct error *parse_seconds(const char *written, double *seconds) {
         if (same_text(end, units[i].name) && *seconds >= 1e-3 && *seconds <= LONGEST_TIME_SECONDS)
             return NULL;
     }
-    return error_create("'%s' is not a time between 1ms and a year; write it like 500ms, 30s or 10m",
-                        written);
+    return error_create(
+        "'%s' is not a time between 1ms and a year; write it like 500ms, 30s or 10m", written);
 }
 
 struct label label_seconds(double seconds) {

@@ -14,7 +14,10 @@
 #define SECTION_METADATA CUDA_SECTION(22)
 
 /* No GPU comes near these; they keep a damaged file from costing much. */
-enum { MOST_DEVICES = 1024, MOST_RECORDS = 1 << 16 };
+enum {
+    MOST_DEVICES = 1024,
+    MOST_RECORDS = 1 << 16
+};
 
 static size_t record_count(const struct elf_section *table) {
     return table->entry_size ? table->content.size / table->entry_size : 0;
@@ -207,8 +210,10 @@ struct error *core_dump_read_warp(const struct core_dump *dump, size_t lane_tabl
     struct cursor sm = record_at(&sms, blocks.info);
     struct cursor block = record_at(&blocks, warps.info);
     struct cursor record = record_at(&warps, lanes.info);
-    *warp = (struct dump_warp){
-        .device = sms.info, .sm = cursor_u32(&sm), .block_key = lanes.link, .lane_table = lane_table};
+    *warp = (struct dump_warp){.device = sms.info,
+                               .sm = cursor_u32(&sm),
+                               .block_key = lanes.link,
+                               .lane_table = lane_table};
     warp->grid_id = cursor_u64(&block);
     read_triple(&block, warp->block);
     uint64_t error_pc = cursor_u64(&record);
@@ -228,7 +233,8 @@ size_t core_dump_call_stack(const struct core_dump *dump, const struct dump_warp
         struct elf_section stack = elf_section_at(&dump->elf, i);
         if (stack.type == SECTION_LANES)
             break;
-        if (stack.type != SECTION_CALL_STACK || stack.link != warp->lane_table || stack.info != lane)
+        if (stack.type != SECTION_CALL_STACK || stack.link != warp->lane_table ||
+            stack.info != lane)
             continue;
         size_t depth = 0;
         for (; depth < record_count(&stack) && depth < capacity; depth++) {
@@ -242,7 +248,7 @@ size_t core_dump_call_stack(const struct core_dump *dump, const struct dump_warp
 }
 
 const struct dump_grid *core_dump_grid(const struct core_dump *dump, size_t device, uint64_t id) {
-    each_item(grid, &dump->grids)
+    each_item (grid, &dump->grids)
         if (grid->device == device && grid->id == id)
             return grid;
     return NULL;

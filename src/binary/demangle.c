@@ -9,7 +9,10 @@
 
 /* Kernel names often pass libiberty's own limit of 1,024 bytes, so we set ours. The second one
  * is needed because back-references let a short symbol expand without bound. */
-enum { LONGEST_SYMBOL = 12 * 1024, LONGEST_NAME = 64 * 1024 };
+enum {
+    LONGEST_SYMBOL = 12 * 1024,
+    LONGEST_NAME = 64 * 1024
+};
 
 struct output {
     struct text *name;
@@ -36,6 +39,7 @@ char *demangle(const char *symbol) {
     if (!symbol || strlen(symbol) > LONGEST_SYMBOL || !demangle_into(symbol, &name))
         return copy_text(symbol);
     /* nvcc puts static device functions in a namespace of its own making. */
-    const char *scope_end = starts_with(text_view(&name), "_INTERNAL_") ? strstr(text_view(&name), "::") : NULL;
+    const char *scope_end =
+        starts_with(text_view(&name), "_INTERNAL_") ? strstr(text_view(&name), "::") : NULL;
     return scope_end ? copy_text(scope_end + 2) : text_take(&name);
 }

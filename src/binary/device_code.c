@@ -2,7 +2,11 @@
 
 #include "knowledge/knowledge.h"
 
-enum { OPCODE_MASK = 0x1ff, OPCODE_BAR = 0x11d, VOLTA = 7 };
+enum {
+    OPCODE_MASK = 0x1ff,
+    OPCODE_BAR = 0x11d,
+    VOLTA = 7
+};
 
 struct function {
     struct elf_function symbol;
@@ -32,8 +36,8 @@ struct device_code *device_code_create(const struct core_dump *dump) {
         for (struct elf_function symbol; elf_next_function(&walk, &symbol);)
             /* Lazy loading leaves an unused kernel at 0, and its helpers at their offsets. */
             if (symbol.address >= elf_section_at(&cubin, symbol.section).content.size)
-                *array_push(&code->functions) =
-                    (struct function){symbol, image, elf_section_at(&cubin, symbol.section).content};
+                *array_push(&code->functions) = (struct function){
+                    symbol, image, elf_section_at(&cubin, symbol.section).content};
     }
     return code;
 }
@@ -54,9 +58,10 @@ struct nesting {
     const struct function *inner;
 };
 
-static struct nesting functions_at(const struct device_code *code, size_t device, uint64_t address) {
+static struct nesting functions_at(const struct device_code *code, size_t device,
+                                   uint64_t address) {
     struct nesting found = {0};
-    each_item(function, &code->functions) {
+    each_item (function, &code->functions) {
         if (address - function->symbol.address >= function->symbol.size ||
             code->dump->images.items[function->image].device != device)
             continue;
@@ -92,8 +97,10 @@ void device_code_find(struct device_code *code, size_t device, uint64_t address,
     place->symbol = second_mark ? second_mark + 1 : name;
     struct line_table *table = lines_of(code, found.outer->image);
     if (table)
-        place->line_count = line_table_find_device(table, address, place->lines, COUNT_OF(place->lines));
-    while (place->own_line + 1 < place->line_count && know_toolkit_header(place->lines[place->own_line].file))
+        place->line_count =
+            line_table_find_device(table, address, place->lines, COUNT_OF(place->lines));
+    while (place->own_line + 1 < place->line_count &&
+           know_toolkit_header(place->lines[place->own_line].file))
         place->own_line++;
 }
 

@@ -4,7 +4,9 @@
 #include "binary/core_dump.h"
 #include "binary/line_table.h"
 
-enum { LONGEST_INLINE_CHAIN = 16 };
+enum {
+    LONGEST_INLINE_CHAIN = 16
+};
 
 struct device_code;
 

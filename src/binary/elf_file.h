@@ -4,7 +4,10 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-enum { ELF_TYPE_CORE = 4, ELF_MACHINE_CUDA = 0xbe };
+enum {
+    ELF_TYPE_CORE = 4,
+    ELF_MACHINE_CUDA = 0xbe
+};
 
 struct elf_file {
     struct bytes bytes;

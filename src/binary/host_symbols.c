@@ -26,7 +26,7 @@ struct host_symbols *host_symbols_create(void) {
 }
 
 void host_symbols_destroy(struct host_symbols *symbols) {
-    each_item(binary, &symbols->binaries) {
+    each_item (binary, &symbols->binaries) {
         free(binary->path);
         free(binary->answers.items);
         file_content_deinit(&binary->content);
@@ -37,7 +37,7 @@ void host_symbols_destroy(struct host_symbols *symbols) {
 
 /* A file that cannot be read stays in the list, with no sections. */
 static struct binary *open_binary(struct host_symbols *symbols, const char *path) {
-    each_item(binary, &symbols->binaries)
+    each_item (binary, &symbols->binaries)
         if (same_text(binary->path, path))
             return binary;
     struct binary *binary = array_push(&symbols->binaries);
@@ -49,7 +49,7 @@ static struct binary *open_binary(struct host_symbols *symbols, const char *path
 
 const char *host_symbols_name(struct host_symbols *symbols, const char *path, uint64_t address) {
     struct binary *binary = open_binary(symbols, path);
-    each_item(answer, &binary->answers)
+    each_item (answer, &binary->answers)
         if (answer->address == address)
             return answer->name;
     const char *name = NULL;

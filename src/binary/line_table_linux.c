@@ -1,3 +1,4 @@
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 
 #include "base/memory.h"
@@ -98,9 +99,34 @@ size_t line_table_find_device(struct line_table *table, uint64_t address, struct
     return 0;
 }
 
+/* The line in the function itself that led into the code inlined at `address`, if any. */
+static bool find_inlined_call(Dwarf_Die *unit, uint64_t address, struct source_line *line) {
+    AUTO_FREE Dwarf_Die *innermost = NULL;
+    AUTO_FREE Dwarf_Die *scopes = NULL;
+    int count = dwarf_getscopes(unit, address, &innermost) > 0
+                    ? dwarf_getscopes_die(innermost, &scopes)
+                    : 0;
+    Dwarf_Die *call = NULL;
+    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++)
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
+            call = &scopes[i];
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Word number;
+    Dwarf_Files *files;
+    if (!call || dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
+        dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) != 0 ||
+        dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        return false;
+    *line =
+        (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
+    return line->file;
+}
+
 bool line_table_find_host(struct line_table *table, uint64_t address, struct source_line *line) {
     Dwarf_Die unit;
-    Dwarf_Line *row =
-        dwarf_addrdie(table->dwarf, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
-    return row && read_row(table, row, line);
+    if (!dwarf_addrdie(table->dwarf, address, &unit))
+        return false;
+    Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+    return find_inlined_call(&unit, address, line) || (row && read_row(table, row, line));
 }

@@ -5,7 +5,11 @@
 
 #include "report/report.h"
 
-enum exit_status { EXIT_CLEAN, EXIT_FAULT, EXIT_TROUBLE };
+enum exit_status {
+    EXIT_CLEAN,
+    EXIT_FAULT,
+    EXIT_TROUBLE
+};
 
 struct command {
     const char *name;
@@ -24,7 +28,12 @@ struct output_options {
     ARRAY(const char *) reports;
 };
 
-enum { OPTION_HELP = 'h', OPTION_JSON = 256, OPTION_REPORT, FIRST_OWN_OPTION };
+enum {
+    OPTION_HELP = 'h',
+    OPTION_JSON = 256,
+    OPTION_REPORT,
+    FIRST_OWN_OPTION
+};
 
 #define OUTPUT_OPTIONS                                                                             \
     {"help", no_argument, NULL, OPTION_HELP}, {"json", no_argument, NULL, OPTION_JSON}, {          \

@@ -57,7 +57,8 @@ static int explain(int argc, char **argv) {
     static const struct option options[] = {OUTPUT_OPTIONS, {0}};
     SCOPED(output_options_deinit) struct output_options output = {0};
     int status;
-    if (!parse_options(&(struct option_parser){.command = &explain_command, .options = options}, argc, argv, &output, &status))
+    if (!parse_options(&(struct option_parser){.command = &explain_command, .options = options},
+                       argc, argv, &output, &status))
         return status;
     if (optind == argc)
         return usage_error(&explain_command, error_create("name a core dump or a report"));
@@ -87,4 +88,5 @@ static int explain(int argc, char **argv) {
     return !complete ? EXIT_TROUBLE : diagnosis.cause == CAUSE_NONE ? EXIT_CLEAN : EXIT_FAULT;
 }
 
-const struct command explain_command = {"explain", "What does this GPU core dump or saved report mean?", help, explain};
+const struct command explain_command = {
+    "explain", "What does this GPU core dump or saved report mean?", help, explain};

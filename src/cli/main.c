@@ -6,7 +6,9 @@
 static const struct command *const commands[] = {&run_command, &explain_command, &worker_command};
 
 static void print_help(FILE *stream) {
-    fputs("gpuwhy tells you why a GPU job failed.\n\nUsage: gpuwhy COMMAND [OPTION...]\n\nCommands:\n", stream);
+    fputs("gpuwhy tells you why a GPU job failed.\n\nUsage: gpuwhy COMMAND "
+          "[OPTION...]\n\nCommands:\n",
+          stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (commands[i]->question)
             fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->question);
@@ -23,7 +25,8 @@ int main(int argc, char **argv) {
         print_help(stderr);
         return EXIT_TROUBLE;
     }
-    bool wants_help = same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help");
+    bool wants_help =
+        same_text(argv[1], "--help") || same_text(argv[1], "-h") || same_text(argv[1], "help");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (same_text(argv[1], commands[i]->name))
             return commands[i]->run(argc - 1, argv + 1);

@@ -58,7 +58,7 @@ void output_options_deinit(struct output_options *output) {
 
 bool save_reports(const struct output_options *output, const struct report *report, bool complain) {
     bool saved = true;
-    each_item(pattern, &output->reports) {
+    each_item (pattern, &output->reports) {
         struct error *error = report_save(report, *pattern);
         saved &= !error;
         if (error && complain)

@@ -33,13 +33,21 @@ static const char help[] =
     "  gpuwhy run --hang-after 10m --report 'job-%h-%r.json' -- python train.py\n"
     "  gpuwhy run --watchdog 2s -- ./find_stars large.fits\n";
 
-enum { OPTION_DUMP = FIRST_OWN_OPTION, OPTION_HANG_AFTER, OPTION_SAVE_DUMP, OPTION_STALL_AFTER, OPTION_WATCHDOG };
-enum { MOST_NOTICES = 10 };
+enum {
+    OPTION_DUMP = FIRST_OWN_OPTION,
+    OPTION_HANG_AFTER,
+    OPTION_SAVE_DUMP,
+    OPTION_STALL_AFTER,
+    OPTION_WATCHDOG
+};
+enum {
+    MOST_NOTICES = 10
+};
 
 struct run {
     struct job_options job;
     struct output_options output;
-    text_list noticed;  /* what has stalled so far */
+    text_list noticed;   /* what has stalled so far */
     char *shown_verdict; /* printed while the job ran */
     bool save_failed;
 };
@@ -77,7 +85,7 @@ static void print(report_writer *write, const struct report *report) {
 static bool is_first_notice(struct run *run, const struct finding *stall) {
     const char *kernel = fact_text(stall->place, F_KERNEL);
     kernel = kernel ? kernel : "";
-    each_item(noticed, &run->noticed)
+    each_item (noticed, &run->noticed)
         if (same_text(*noticed, kernel))
             return false;
     if (run->noticed.count == MOST_NOTICES)
@@ -89,9 +97,10 @@ static bool is_first_notice(struct run *run, const struct finding *stall) {
 static void print_stall_notices(struct run *run, const struct diagnosis *diagnosis) {
     AUTO_FREE char *consequence =
         run->job.hang_after > run->job.stall_after
-            ? format_text("the job will be ended if that lasts %s", label_seconds(run->job.hang_after).text)
+            ? format_text("the job will be ended if that lasts %s",
+                          label_seconds(run->job.hang_after).text)
             : copy_text(run->job.hang_after > 0 ? "ending the job" : "the job goes on");
-    each_item(finding, &diagnosis->findings) {
+    each_item (finding, &diagnosis->findings) {
         AUTO_TEXT notice = {0};
         if ((*finding)->cause == CAUSE_HANG && is_first_notice(run, *finding))
             write_notice(*finding, consequence, &notice);
@@ -149,14 +158,16 @@ static int run_job(struct run *run, int *signal) {
 }
 
 static int run(int argc, char **argv) {
-    static const struct option options[] = {OUTPUT_OPTIONS,
-                                            {"dump", no_argument, NULL, OPTION_DUMP},
-                                            {"hang-after", required_argument, NULL, OPTION_HANG_AFTER},
-                                            {"save-dump", required_argument, NULL, OPTION_SAVE_DUMP},
-                                            {"stall-after", required_argument, NULL, OPTION_STALL_AFTER},
-                                            {"watchdog", required_argument, NULL, OPTION_WATCHDOG},
-                                            {0}};
-    SCOPED(run_deinit) struct run state = {
+    static const struct option options[] = {
+        OUTPUT_OPTIONS,
+        {"dump", no_argument, NULL, OPTION_DUMP},
+        {"hang-after", required_argument, NULL, OPTION_HANG_AFTER},
+        {"save-dump", required_argument, NULL, OPTION_SAVE_DUMP},
+        {"stall-after", required_argument, NULL, OPTION_STALL_AFTER},
+        {"watchdog", required_argument, NULL, OPTION_WATCHDOG},
+        {0}};
+    SCOPED(run_deinit)
+    struct run state = {
         .job = {.stall_after = DEFAULT_STALL_SECONDS, .on_event = on_event, .context = &state}};
     struct option_parser parser = {&run_command, options, true, take_option, &state.job};
     int status;

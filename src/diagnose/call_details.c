@@ -5,7 +5,10 @@
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 
-enum { MOST_HOLDERS = 5, DEFAULT_SHARED_LIMIT = 48 * 1024 };
+enum {
+    MOST_HOLDERS = 5,
+    DEFAULT_SHARED_LIMIT = 48 * 1024
+};
 
 static bool check_axes(const struct fact *call, const char *what, enum field size_field,
                        enum field limit_field, struct finding *finding) {
@@ -33,11 +36,14 @@ static bool check_threads(const struct fact *call, struct finding *finding) {
     uint64_t device_limit = (uint64_t)fact_integer(call, F_THREAD_LIMIT);
     uint64_t kernel_limit = (uint64_t)fact_integer(call, F_KERNEL_THREAD_LIMIT);
     if (device_limit && threads > device_limit)
-        finding_evidence(finding, "a block has %s threads; the limit is %s", label_count(threads).text,
-                         label_count(device_limit).text);
+        finding_evidence(finding, "a block has %s threads; the limit is %s",
+                         label_count(threads).text, label_count(device_limit).text);
     else if (kernel_limit && threads > kernel_limit)
-        finding_evidence(finding, "a block has %s threads; this kernel's limit is %s, by its launch bounds or its %" PRId64 " registers a thread",
-                         label_count(threads).text, label_count(kernel_limit).text, fact_integer(call, F_REGISTERS));
+        finding_evidence(finding,
+                         "a block has %s threads; this kernel's limit is %s, by its launch bounds "
+                         "or its %" PRId64 " registers a thread",
+                         label_count(threads).text, label_count(kernel_limit).text,
+                         fact_integer(call, F_REGISTERS));
     else
         return false;
     return true;
@@ -48,23 +54,28 @@ static bool check_shared_memory(const struct fact *call, struct finding *finding
     uint64_t limit = (uint64_t)fact_integer(call, F_SHARED_LIMIT);
     if (!fact_has(call, F_SHARED_LIMIT) || bytes <= limit)
         return false;
-    finding_evidence(finding, "it asks for %s bytes of dynamic shared memory; this kernel's limit is %s",
+    finding_evidence(finding,
+                     "it asks for %s bytes of dynamic shared memory; this kernel's limit is %s",
                      label_count(bytes).text, label_count(limit).text);
     if (limit <= DEFAULT_SHARED_LIMIT)
-        finding_fix(finding, "Ask for less, or first raise the kernel's cudaFuncAttributeMaxDynamicSharedMemorySize.");
+        finding_fix(finding, "Ask for less, or first raise the kernel's "
+                             "cudaFuncAttributeMaxDynamicSharedMemorySize.");
     return true;
 }
 
 static void describe_configuration(const struct fact *call, struct finding *finding) {
     bool wrong = check_axes(call, "grid", F_GRID_SIZE, F_GRID_LIMIT, finding);
-    wrong |= check_axes(call, "block", F_BLOCK_SIZE, F_BLOCK_LIMIT, finding) || check_threads(call, finding);
+    wrong |= check_axes(call, "block", F_BLOCK_SIZE, F_BLOCK_LIMIT, finding) ||
+             check_threads(call, finding);
     wrong |= check_shared_memory(call, finding);
     if (wrong)
         return;
     finding_evidence(finding, "grid %s of block %s", label_triple(call, F_GRID_SIZE).text,
                      label_triple(call, F_BLOCK_SIZE).text);
-    finding_fix(finding, "Check the launch's arguments and attributes, and the number of blocks in a cooperative launch.");
-    if (finding->confidence == CERTAIN && know_cuda_error(fact_integer(call, F_ERROR)).cause != CAUSE_LAUNCH_CONFIG)
+    finding_fix(finding, "Check the launch's arguments and attributes, and the number of blocks in "
+                         "a cooperative launch.");
+    if (finding->confidence == CERTAIN &&
+        know_cuda_error(fact_integer(call, F_ERROR)).cause != CAUSE_LAUNCH_CONFIG)
         finding->confidence = LIKELY;
 }
 
@@ -76,18 +87,20 @@ static int compare_holders(const void *left, const void *right) {
 
 static void describe_holder(const struct fact *holder, struct finding *finding) {
     const char *program = fact_text(holder, F_PROGRAM);
-    const char *whose = !fact_has(holder, F_IN_JOB) ? ""
-                        : fact_flag(holder, F_IN_JOB) ? ", part of this job," : ", outside this job,";
+    const char *whose = !fact_has(holder, F_IN_JOB)   ? ""
+                        : fact_flag(holder, F_IN_JOB) ? ", part of this job,"
+                                                      : ", outside this job,";
     finding_evidence(finding, "process %" PRId64 "%s%s%s%s holds %s", fact_integer(holder, F_PID),
                      program ? " (" : "", program ? program : "", program ? ")" : "", whose,
                      label_bytes((uint64_t)fact_integer(holder, F_BYTES)).text);
 }
 
 /* Returns how much the processes outside the job hold. */
-static uint64_t describe_holders(const struct facts *facts, const struct fact *call, struct finding *finding) {
+static uint64_t describe_holders(const struct facts *facts, const struct fact *call,
+                                 struct finding *finding) {
     const struct fact *device = device_of(facts, call);
     ARRAY(const struct fact *) holders = {0};
-    each_fact(holder, facts, FACT_MEMORY_HOLDER)
+    each_fact (holder, facts, FACT_MEMORY_HOLDER)
         if (!facts_agree(holder, call, F_PID) && (!device || facts_agree(holder, device, F_PCI)))
             *array_push(&holders) = holder;
     if (holders.count)
@@ -104,13 +117,15 @@ static uint64_t describe_holders(const struct facts *facts, const struct fact *c
     return outside;
 }
 
-static void describe_memory(const struct facts *facts, const struct fact *call, struct finding *finding) {
+static void describe_memory(const struct facts *facts, const struct fact *call,
+                            struct finding *finding) {
     uint64_t wanted = (uint64_t)fact_integer(call, F_BYTES);
     uint64_t free_bytes = (uint64_t)fact_integer(call, F_FREE_BYTES);
     uint64_t total = (uint64_t)fact_integer(device_of(facts, call), F_TOTAL_BYTES);
     if (fact_flag(call, F_HOST_MEMORY)) {
         finding->cause = CAUSE_HOST_OUT_OF_MEMORY;
-        finding_evidence(finding, "it asked for %s of page-locked host memory", label_bytes(wanted).text);
+        finding_evidence(finding, "it asked for %s of page-locked host memory",
+                         label_bytes(wanted).text);
         finding_fix(finding, "Pin less host memory, or give the job more.");
         return;
     }
@@ -124,12 +139,16 @@ static void describe_memory(const struct facts *facts, const struct fact *call, 
     }
     uint64_t outside = describe_holders(facts, call, finding);
     if (total && wanted > total)
-        finding_fix(finding, "That is more than the whole GPU has. Check how the size is computed.");
+        finding_fix(finding,
+                    "That is more than the whole GPU has. Check how the size is computed.");
     else if (outside && outside + free_bytes >= wanted)
-        finding_fix(finding, "The memory that other processes hold would suffice. End them, or use another GPU.");
+        finding_fix(
+            finding,
+            "The memory that other processes hold would suffice. End them, or use another GPU.");
 }
 
-static void describe_visible_devices(const struct facts *facts, const struct fact *call, struct finding *finding) {
+static void describe_visible_devices(const struct facts *facts, const struct fact *call,
+                                     struct finding *finding) {
     const char *visible = fact_text(of_process(facts, FACT_PROCESS, call), F_VISIBLE_DEVICES);
     if (visible)
         finding_evidence(finding, "CUDA_VISIBLE_DEVICES is %s", visible);
@@ -139,13 +158,15 @@ static void describe_ordinal(const struct fact *call, struct finding *finding) {
     int64_t count = fact_integer(call, F_DEVICE_COUNT);
     if (!fact_has(call, F_DEVICE_COUNT))
         return;
-    finding_summary(finding, "Device %" PRId64 " was asked for, but this process sees %" PRId64 " GPU%s",
+    finding_summary(finding,
+                    "Device %" PRId64 " was asked for, but this process sees %" PRId64 " GPU%s",
                     fact_integer(call, F_ORDINAL), count, plural(count));
     if (count > 0)
         finding_evidence(finding, "the valid device numbers are 0 to %" PRId64, count - 1);
 }
 
-static void describe_architecture(const struct facts *facts, const struct fact *call, struct finding *finding) {
+static void describe_architecture(const struct facts *facts, const struct fact *call,
+                                  struct finding *finding) {
     const char *capability = fact_text(device_of(facts, call), F_COMPUTE_CAPABILITY);
     const char *dot = capability ? strchr(capability, '.') : NULL;
     const struct fact *process = of_process(facts, FACT_PROCESS, call);
@@ -156,7 +177,9 @@ static void describe_architecture(const struct facts *facts, const struct fact *
         return;
     AUTO_FREE char *number = format_text("%.*s%s", (int)(dot - capability), capability, dot + 1);
     finding_evidence(finding, "this GPU needs code for sm_%s", number);
-    finding_fix(finding, "%s with -gencode arch=compute_%s,code=sm_%s (CMAKE_CUDA_ARCHITECTURES=%s, TORCH_CUDA_ARCH_LIST=%s).",
+    finding_fix(finding,
+                "%s with -gencode arch=compute_%s,code=sm_%s (CMAKE_CUDA_ARCHITECTURES=%s, "
+                "TORCH_CUDA_ARCH_LIST=%s).",
                 finding->cause == CAUSE_PTX_TOO_NEW ? "Update the driver, or rebuild" : "Rebuild",
                 number, number, number, capability);
 }
@@ -164,7 +187,8 @@ static void describe_architecture(const struct facts *facts, const struct fact *
 static void describe_call(const struct fact *call, struct finding *finding) {
     AUTO_FREE char *python = python_place(call);
     AUTO_TEXT line = {0};
-    text_add(&line, "%s returned %s", call_name(call), label_cuda_error(fact_integer(call, F_ERROR)).text);
+    text_add(&line, "%s returned %s", call_name(call),
+             label_cuda_error(fact_integer(call, F_ERROR)).text);
     if (fact_integer(call, F_COUNT) > 1)
         text_add(&line, " %s times", label_count((uint64_t)fact_integer(call, F_COUNT)).text);
     add_caller(&line, call);
@@ -173,14 +197,19 @@ static void describe_call(const struct fact *call, struct finding *finding) {
         finding_evidence(finding, "called by Python at %s", python);
     for (const char *message = fact_text(call, F_MESSAGE); message && *message;) {
         int length = (int)strcspn(message, "\n");
-        finding_evidence(finding, "the driver says: %.*s", length, message);
+        const char *aside = strstr(message, ", to get more information");
+        finding_evidence(finding, "the driver says: %.*s",
+                         aside && aside - message < length ? (int)(aside - message) : length,
+                         message);
         message += length + (message[length] == '\n');
     }
 }
 
-void describe_failed_call(const struct facts *facts, const struct fact *call, struct finding *finding) {
+void describe_failed_call(const struct facts *facts, const struct fact *call,
+                          struct finding *finding) {
     const char *meaning = know_cuda_error(fact_integer(call, F_ERROR)).meaning;
-    AUTO_FREE char *kernel = fact_has(call, F_KERNEL) ? short_name(fact_text(call, F_KERNEL)) : NULL;
+    AUTO_FREE char *kernel =
+        fact_has(call, F_KERNEL) ? short_name(fact_text(call, F_KERNEL)) : NULL;
     finding_summary(finding, "%s in %s", meaning, kernel ? kernel : call_name(call));
     finding_set_code(finding, call);
     finding_set_caller(finding, call);
@@ -205,7 +234,8 @@ void describe_failed_call(const struct facts *facts, const struct fact *call, st
         describe_architecture(facts, call, finding);
         break;
     case CAUSE_FORK_AFTER_INIT:
-        finding_summary(finding, "CUDA was used in a child that was forked after its parent had started CUDA");
+        finding_summary(
+            finding, "CUDA was used in a child that was forked after its parent had started CUDA");
         break;
     default:
         break;

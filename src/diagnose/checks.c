@@ -21,29 +21,29 @@ static void add_check(struct diagnosis *diagnosis, const char *topic, enum check
     };
     for (size_t i = 0; i < COUNT_OF(topics); i++)
         if (same_text(topics[i].name, topic))
-            *array_push(&diagnosis->checks) = (struct check){
-                topics[i].name, topics[i].title, status, copy_text(reason ? reason : "no reason given"),
-                copy_text(fact_text(device, F_DEVICE))};
+            *array_push(&diagnosis->checks) =
+                (struct check){topics[i].name, topics[i].title, status,
+                               copy_text(reason ? reason : "no reason given"),
+                               copy_text(fact_text(device, F_DEVICE))};
 }
 
 static void check_xids(const struct facts *facts, struct diagnosis *diagnosis) {
     if (!facts_with_text(facts, FACT_LOOKED, F_TOPIC, TOPIC_XIDS))
         return;
     bool clean = true;
-    each_fact(xid, facts, FACT_XID) {
-        enum xid_effect effect = know_xid(fact_integer(xid, F_XID)).effect;
-        clean &= effect == XID_PROGRAM || effect == XID_ECHO;
-    }
+    each_fact (xid, facts, FACT_XID)
+        clean &= !xid_concerns_machine(fact_integer(xid, F_XID));
     add_check(diagnosis, TOPIC_XIDS, clean ? CHECK_PASSED : CHECK_FAILED,
               clean ? "no Xid points at them" : "an Xid points at them", NULL);
 }
 
 static void check_ecc(const struct facts *facts, struct diagnosis *diagnosis) {
-    each_fact(ecc, facts, FACT_ECC_ERRORS) {
+    each_fact (ecc, facts, FACT_ECC_ERRORS) {
         bool failed = fact_integer(ecc, F_UNCORRECTED) > 0;
         add_check(diagnosis, TOPIC_ECC, failed ? CHECK_FAILED : CHECK_PASSED,
-                  failed ? "uncorrectable errors counted"
-                  : fact_integer(ecc, F_CORRECTED) ? "only corrected ones" : "none counted",
+                  failed                           ? "uncorrectable errors counted"
+                  : fact_integer(ecc, F_CORRECTED) ? "only corrected ones"
+                                                   : "none counted",
                   device_of(facts, ecc));
     }
 }
@@ -56,7 +56,7 @@ static void check_fault(const struct facts *facts, struct diagnosis *diagnosis) 
     if (!fault)
         return;
     bool blamed = false;
-    each_item(finding, &diagnosis->findings)
+    each_item (finding, &diagnosis->findings)
         blamed |= (*finding)->cause == CAUSE_WATCHDOG && (*finding)->severity == SEVERITY_ERROR;
     AUTO_FREE char *too_short = format_text("this GPU has one, but the work had run for only %s",
                                             label_seconds(fact_real(fault, F_BATCH_SECONDS)).text);
@@ -66,7 +66,10 @@ static void check_fault(const struct facts *facts, struct diagnosis *diagnosis) 
         add_check(diagnosis, "watchdog", CHECK_PASSED, "none on this GPU", device);
     else if (fact_flag(device, F_WATCHDOG) && fact_has(fault, F_BATCH_SECONDS))
         add_check(diagnosis, "watchdog", CHECK_PASSED,
-                  fact_real(fault, F_BATCH_SECONDS) < 1 ? too_short : "this GPU has one, but the error is not a timeout's", device);
+                  fact_real(fault, F_BATCH_SECONDS) < 1
+                      ? too_short
+                      : "this GPU has one, but the error is not a timeout's",
+                  device);
     if (launch || fact_kind(fault) != FACT_CALL_FAILED)
         add_check(diagnosis, "build", CHECK_PASSED, "the kernel has code for this GPU", device);
 }
@@ -75,8 +78,9 @@ void rule_checks(const struct facts *facts, struct diagnosis *diagnosis) {
     check_fault(facts, diagnosis);
     check_xids(facts, diagnosis);
     check_ecc(facts, diagnosis);
-    each_fact(blind, facts, FACT_COULD_NOT_LOOK)
-        add_check(diagnosis, fact_text(blind, F_TOPIC), CHECK_SKIPPED, fact_text(blind, F_REASON), device_of(facts, blind));
+    each_fact (blind, facts, FACT_COULD_NOT_LOOK)
+        add_check(diagnosis, fact_text(blind, F_TOPIC), CHECK_SKIPPED, fact_text(blind, F_REASON),
+                  device_of(facts, blind));
     if (job_state(facts) == JOB_UNKNOWN && facts_first(facts, FACT_CORE_DUMP))
         add_check(diagnosis, TOPIC_XIDS, CHECK_SKIPPED, "a dump does not hold them", NULL);
     if (job_state(facts) != JOB_UNKNOWN && !facts_first(facts, FACT_PROCESS) &&

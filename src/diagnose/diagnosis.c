@@ -51,7 +51,8 @@ static void doubt_echoes(struct diagnosis *diagnosis, size_t first) {
     enum confidence ceiling = CERTAIN;
     for (size_t i = first; i < diagnosis->findings.count; i++) {
         const struct finding *root = diagnosis->findings.items[i];
-        if (root->standing == STANDING_ROOT && root->severity == SEVERITY_ERROR && ceiling != POSSIBLE)
+        if (root->standing == STANDING_ROOT && root->severity == SEVERITY_ERROR &&
+            ceiling != POSSIBLE)
             ceiling = root->confidence == POSSIBLE ? LIKELY : POSSIBLE;
     }
     for (size_t i = first; i < diagnosis->findings.count; i++) {
@@ -72,9 +73,12 @@ static void diagnose_run(const struct facts *facts, struct diagnosis *diagnosis)
 }
 
 static bool is_repeat(const struct finding *a, const struct finding *b) {
-    bool same_place = fact_has(a->place, F_KERNEL) ? facts_agree(a->place, b->place, F_KERNEL) &&
-                                                         facts_agree(a->place, b->place, F_LINE)
-                                                   : same_text(a->summary, b->summary) && (!starts_with(know_cause(a->cause)->name, "hardware.") || facts_agree(a->place, b->place, F_DEVICE));
+    bool same_place =
+        fact_has(a->place, F_KERNEL)
+            ? facts_agree(a->place, b->place, F_KERNEL) && facts_agree(a->place, b->place, F_LINE)
+            : same_text(a->summary, b->summary) &&
+                  (!starts_with(know_cause(a->cause)->name, "hardware.") ||
+                   facts_agree(a->place, b->place, F_DEVICE));
     return a->cause == b->cause && a->severity == b->severity && same_place;
 }
 
@@ -90,7 +94,8 @@ static void merge_repeats(struct diagnosis *diagnosis) {
         }
         size_t repeats = diagnosis->findings.count - kept;
         if (repeats)
-            finding_evidence(findings[i], "the same happened %zu more time%s", repeats, plural((long long)repeats));
+            finding_evidence(findings[i], "the same happened %zu more time%s", repeats,
+                             plural((long long)repeats));
         diagnosis->findings.count = kept;
     }
 }
@@ -104,14 +109,17 @@ static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis)
         return;
     }
     uint64_t launches = 0;
-    each_fact(process, facts, FACT_PROCESS)
+    each_fact (process, facts, FACT_PROCESS)
         launches += (uint64_t)fact_integer(process, F_LAUNCHES);
     bool blind = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
     diagnosis->cause = CAUSE_NONE;
     diagnosis->confidence = launches && !blind ? LIKELY : POSSIBLE;
-    diagnosis->summary = launches ? format_text("No GPU fault in %s launch%s", label_count(launches).text, launches == 1 ? "" : "es")
-                                  : copy_text("No kernel launch was seen, so none was checked");
-    if (launches && !facts_first(facts, FACT_LONG_KERNEL) && !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
+    diagnosis->summary = launches
+                             ? format_text("No GPU fault in %s launch%s",
+                                           label_count(launches).text, launches == 1 ? "" : "es")
+                             : copy_text("No kernel launch was seen, so none was checked");
+    if (launches && !facts_first(facts, FACT_LONG_KERNEL) &&
+        !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
         fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS)) {
         AUTO_FREE char *start = diagnosis->summary;
         diagnosis->summary = format_text("%s, and no kernel took half the limit", start);
@@ -128,15 +136,16 @@ void diagnose(const struct facts *facts, struct diagnosis *diagnosis) {
         diagnose_run(&run, diagnosis);
     }
     if (diagnosis->findings.count)
-        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding *), compare_findings);
+        qsort(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding *),
+              compare_findings);
     merge_repeats(diagnosis);
     pick_verdict(facts, diagnosis);
 }
 
 void diagnosis_deinit(struct diagnosis *diagnosis) {
-    each_item(finding, &diagnosis->findings)
+    each_item (finding, &diagnosis->findings)
         finding_destroy(*finding);
-    each_item(check, &diagnosis->checks) {
+    each_item (check, &diagnosis->checks) {
         free(check->reason);
         free(check->device);
     }

@@ -5,8 +5,16 @@
 #include "knowledge/knowledge.h"
 
 /* Both run from strongest to weakest. */
-enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
-enum confidence { CERTAIN, LIKELY, POSSIBLE };
+enum severity {
+    SEVERITY_ERROR,
+    SEVERITY_WARNING,
+    SEVERITY_NOTE
+};
+enum confidence {
+    CERTAIN,
+    LIKELY,
+    POSSIBLE
+};
 
 /* How a finding stands to others that are as severe. */
 enum standing {
@@ -33,7 +41,11 @@ struct finding {
     size_t order;
 };
 
-enum check_status { CHECK_PASSED, CHECK_FAILED, CHECK_SKIPPED };
+enum check_status {
+    CHECK_PASSED,
+    CHECK_FAILED,
+    CHECK_SKIPPED
+};
 
 struct check {
     const char *name;
@@ -43,7 +55,12 @@ struct check {
     char *device;
 };
 
-enum job_state { JOB_UNKNOWN, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED };
+enum job_state {
+    JOB_UNKNOWN,
+    JOB_RUNNING,
+    JOB_SUCCEEDED,
+    JOB_FAILED
+};
 
 struct diagnosis {
     ARRAY(struct finding *) findings; /* best first */

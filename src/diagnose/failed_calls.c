@@ -1,9 +1,13 @@
 /* Which failed calls matter. Libraries provoke and handle errors all the time, so a failure is
- * only a fault if it lost a launch unnoticed, or if the job did no more GPU work and then failed. */
+ * only a fault if it lost a launch unnoticed, or if the job did no more GPU work and then failed.
+ */
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 
-enum { CUDA_INVALID_VALUE = 1, CUDA_NOT_INITIALIZED = 3 };
+enum {
+    CUDA_INVALID_VALUE = 1,
+    CUDA_NOT_INITIALIZED = 3
+};
 
 static bool has_action(const struct fact *call, const char *action) {
     return same_text(fact_text(call, F_ACTION), action);
@@ -12,12 +16,14 @@ static bool has_action(const struct fact *call, const char *action) {
 static enum cause cause_of(const struct facts *facts, const struct fact *call) {
     int64_t error = fact_integer(call, F_ERROR);
     enum cause cause = know_cuda_error(error).cause;
-    if (error == CUDA_NOT_INITIALIZED && fact_flag(of_process(facts, FACT_PROCESS, call), F_FORKED_AFTER_INIT))
+    if (error == CUDA_NOT_INITIALIZED &&
+        fact_flag(of_process(facts, FACT_PROCESS, call), F_FORKED_AFTER_INIT))
         return CAUSE_FORK_AFTER_INIT;
     if (error == CUDA_NOT_INITIALIZED && !same_text(fact_text(call, F_CALL), "cuInit"))
         return CAUSE_INVALID_CALL;
     /* The driver calls most bad configurations just an invalid value. */
-    if (error == CUDA_INVALID_VALUE && has_action(call, ACTION_LAUNCH) && fact_has(call, F_GRID_SIZE))
+    if (error == CUDA_INVALID_VALUE && has_action(call, ACTION_LAUNCH) &&
+        fact_has(call, F_GRID_SIZE))
         return CAUSE_LAUNCH_CONFIG;
     return cause;
 }
@@ -28,7 +34,8 @@ static bool was_noticed(const struct fact *call) {
 }
 
 static bool ended_gpu_work(const struct fact *call) {
-    return fact_integer(call, F_LAUNCHES_AFTER) <= 0 && !same_text(fact_text(call, F_HANDLED), "retried");
+    return fact_integer(call, F_LAUNCHES_AFTER) <= 0 &&
+           !same_text(fact_text(call, F_HANDLED), "retried");
 }
 
 /* The runtime loads a kernel inside its first launch, so that is where a missing image shows. */
@@ -37,10 +44,12 @@ static bool is_launch(const struct fact *call) {
     if (!has_action(call, ACTION_LOAD))
         return has_action(call, ACTION_LAUNCH);
     if (runtime_call)
-        return starts_with(runtime_call, "cudaLaunch") || starts_with(runtime_call, "cudaGetKernel");
+        return starts_with(runtime_call, "cudaLaunch") ||
+               starts_with(runtime_call, "cudaGetKernel");
     /* A stripped program does not show which runtime call it made. */
     return fact_has(call, F_KERNEL) && ended_gpu_work(call) &&
-           starts_with(know_cause(know_cuda_error(fact_integer(call, F_ERROR)).cause)->name, "build.");
+           starts_with(know_cause(know_cuda_error(fact_integer(call, F_ERROR)).cause)->name,
+                       "build.");
 }
 
 static bool is_dropped_launch(const struct fact *call) {
@@ -49,8 +58,9 @@ static bool is_dropped_launch(const struct fact *call) {
 
 /* A launch of a kernel that never loaded is an echo of the failed load. */
 static bool led_to_dropped_launch(const struct facts *facts, const struct fact *call) {
-    each_fact(later, facts, FACT_CALL_FAILED)
-        if (is_dropped_launch(later) && !fact_has(later, F_KERNEL) && facts_agree(later, call, F_PID) &&
+    each_fact (later, facts, FACT_CALL_FAILED)
+        if (is_dropped_launch(later) && !fact_has(later, F_KERNEL) &&
+            facts_agree(later, call, F_PID) &&
             fact_real(later, F_TIME) >= fact_real(call, F_TIME) && later != call)
             return ended_gpu_work(call);
     return false;
@@ -60,58 +70,53 @@ static bool led_to_dropped_launch(const struct facts *facts, const struct fact *
 static bool led_to_fault(const struct facts *facts, const struct fact *call) {
     if (!has_action(call, ACTION_ALLOCATE) || fact_has(call, F_HANDLED))
         return false;
-    each_fact(xid, facts, FACT_XID)
+    each_fact (xid, facts, FACT_XID)
         if (fact_has(xid, F_ADDRESS) && facts_agree(xid, call, F_PID) &&
             fact_integer(xid, F_ADDRESS) < fact_integer(call, F_BYTES))
             return true;
     return false;
 }
 
-static struct finding *report(const struct facts *facts, const struct fact *call, enum severity severity,
-                              enum confidence confidence, struct diagnosis *diagnosis) {
-    struct finding *finding = finding_add(diagnosis, facts, call, cause_of(facts, call), severity, confidence);
+static struct finding *report(const struct facts *facts, const struct fact *call,
+                              enum severity severity, enum confidence confidence,
+                              struct diagnosis *diagnosis) {
+    enum cause cause = cause_of(facts, call);
+    /* An error that names no cause leaves only the usual one for its kind of call. */
+    bool guessed = cause == CAUSE_UNDETERMINED;
+    if (guessed)
+        cause = has_action(call, ACTION_START) ? CAUSE_DRIVER_NOT_LOADED : CAUSE_INVALID_CALL;
+    struct finding *finding =
+        finding_add(diagnosis, facts, call, cause, severity, guessed ? POSSIBLE : confidence);
+    if (guessed && cause == CAUSE_DRIVER_NOT_LOADED)
+        finding_fix(finding, "Check that nvidia-smi works, that the nvidia_uvm module is loaded, "
+                             "and that /dev/nvidia-uvm can be opened.");
     if (!is_dropped_launch(call))
         finding->time = last_time_of(call);
     describe_failed_call(facts, call, finding);
     return finding;
 }
 
-/* The error says that something is wrong with the driver, but not what. */
-static void list_candidates(const struct facts *facts, const struct fact *call, struct diagnosis *diagnosis) {
-    bool at_start = has_action(call, ACTION_START);
-    struct finding *finding = report(facts, call, SEVERITY_ERROR, POSSIBLE, diagnosis);
-    finding->cause = at_start ? CAUSE_DRIVER_NOT_LOADED : CAUSE_INVALID_CALL;
-    finding_fix(finding, "%s", at_start ? "Check that nvidia-smi works, that the nvidia_uvm module is loaded, and that /dev/nvidia-uvm can be opened."
-                                        : know_cause(CAUSE_INVALID_CALL)->advice);
-}
-
 static void judge(const struct facts *facts, const struct fact *call, struct diagnosis *diagnosis) {
-    enum cause cause = cause_of(facts, call);
     bool fatal = ended_gpu_work(call) && job_failed_soon_after(facts, call);
     bool after_fault = find_fault(facts, call);
     if (is_dropped_launch(call)) {
         struct finding *finding = report(facts, call, SEVERITY_ERROR, CERTAIN, diagnosis);
-        if (cause == CAUSE_UNDETERMINED) {
-            finding->cause = CAUSE_INVALID_CALL;
-            finding->confidence = POSSIBLE;
-        }
         if (!fatal)
-            finding_evidence(finding, "the launch never ran, and the job went on without its result");
-    } else if (led_to_dropped_launch(facts, call) && cause != CAUSE_UNDETERMINED) {
+            finding_evidence(finding,
+                             "the launch never ran, and the job went on without its result");
+    } else if (led_to_dropped_launch(facts, call)) {
         finding_evidence(report(facts, call, SEVERITY_ERROR, LIKELY, diagnosis),
                          "the job went on, and its launches failed");
     } else if (led_to_fault(facts, call)) {
         finding_evidence(report(facts, call, SEVERITY_ERROR, LIKELY, diagnosis),
                          "the job went on, and a kernel then faulted near address 0");
-    } else if (fatal && !after_fault && cause == CAUSE_UNDETERMINED) {
-        list_candidates(facts, call, diagnosis);
     } else if (fatal && !after_fault) {
         /* Only a launch is sure to have mattered: a job may do without memory or a device. */
         report(facts, call, SEVERITY_ERROR, is_launch(call) ? CERTAIN : LIKELY, diagnosis);
     } else if (after_fault && has_action(call, ACTION_ALLOCATE) && !fact_has(call, F_HANDLED)) {
         finding_evidence(report(facts, call, SEVERITY_WARNING, POSSIBLE, diagnosis),
                          "if the job used the pointer all the same, that would explain its fault");
-    } else if (ended_gpu_work(call) && job_state(facts) != JOB_RUNNING && cause != CAUSE_UNDETERMINED &&
+    } else if (ended_gpu_work(call) && job_state(facts) != JOB_RUNNING &&
                (is_launch(call) || same_text(fact_text(call, F_CALL), "cuInit"))) {
         finding_evidence(report(facts, call, SEVERITY_WARNING, CERTAIN, diagnosis),
                          "the process did no GPU work after that");
@@ -119,7 +124,7 @@ static void judge(const struct facts *facts, const struct fact *call, struct dia
 }
 
 void rule_failed_calls(const struct facts *facts, struct diagnosis *diagnosis) {
-    each_fact(call, facts, FACT_CALL_FAILED)
+    each_fact (call, facts, FACT_CALL_FAILED)
         if (!is_fault(call))
             judge(facts, call, diagnosis);
 }

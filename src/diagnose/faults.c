@@ -18,9 +18,10 @@ struct fault {
 
 static const struct fact *program_xid_of(const struct facts *facts, const struct fact *subject) {
     const struct fact *found = NULL;
-    each_fact(xid, facts, FACT_XID)
+    each_fact (xid, facts, FACT_XID)
         if (fact_has(xid, F_PID) && facts_agree(xid, subject, F_PID) &&
-            know_xid(fact_integer(xid, F_XID)).effect == XID_PROGRAM && (!found || fact_has(xid, F_ADDRESS)))
+            know_xid(fact_integer(xid, F_XID)).effect == XID_PROGRAM &&
+            (!found || fact_has(xid, F_ADDRESS)))
             found = xid;
     return found;
 }
@@ -31,9 +32,10 @@ static struct error_row kind_of(const struct fault *fault) {
         return (struct error_row){NULL, "Failed assertion", CAUSE_ASSERT, true};
     if (fact_flag(fault->exception, F_TRAP))
         return (struct error_row){NULL, "Trap", CAUSE_ASSERT, true};
-    struct error_row kind = fault->exception ? know_exception(fact_integer(fault->exception, F_EXCEPTION))
-                            : fault->call    ? know_cuda_error(fact_integer(fault->call, F_ERROR))
-                                             : (struct error_row){NULL, "GPU fault", CAUSE_UNDETERMINED, true};
+    struct error_row kind =
+        fault->exception ? know_exception(fact_integer(fault->exception, F_EXCEPTION))
+        : fault->call    ? know_cuda_error(fact_integer(fault->call, F_ERROR))
+                         : (struct error_row){NULL, "GPU fault", CAUSE_UNDETERMINED, true};
     if (kind.cause == CAUSE_UNDETERMINED && fact_has(fault->xid, F_ADDRESS))
         kind = (struct error_row){NULL, "Illegal address", CAUSE_ILLEGAL_ADDRESS, true};
     if (kind.cause == CAUSE_ILLEGAL_ADDRESS && fact_flag(fault->buffer, F_FREED))
@@ -46,7 +48,9 @@ static bool hardware_was_watched(const struct facts *facts) {
 }
 
 static void describe_address(const struct fault *fault, struct finding *finding) {
-    enum { NULL_PAGES = 1 << 24 };
+    enum {
+        NULL_PAGES = 1 << 24
+    };
     const struct fact *located = fault->buffer ? fault->buffer : fault->xid;
     if (!fact_has(located, F_ADDRESS))
         return;
@@ -60,8 +64,12 @@ static void describe_address(const struct fault *fault, struct finding *finding)
     } else if (fault->buffer) {
         uint64_t gap = distance < 0 ? -(uint64_t)distance : (uint64_t)distance - 1;
         if (distance)
-            text_add(&line, ", %s %s", label_bytes(gap).text, distance < 0 ? "before" : "past the end of");
-        text_add(&line, "%s buffer of %s", distance ? " the nearest" : fact_flag(fault->buffer, F_FREED) ? ", in a freed" : ", in a",
+            text_add(&line, ", %s %s", label_bytes(gap).text,
+                     distance < 0 ? "before" : "past the end of");
+        text_add(&line, "%s buffer of %s",
+                 distance                            ? " the nearest"
+                 : fact_flag(fault->buffer, F_FREED) ? ", in a freed"
+                                                     : ", in a",
                  label_bytes((uint64_t)fact_integer(fault->buffer, F_BYTES)).text);
         AUTO_FREE char *python = python_place(fault->buffer);
         if (python)
@@ -74,13 +82,15 @@ static void describe_address(const struct fault *fault, struct finding *finding)
 
 static void describe_surfacing(const struct fault *fault, struct finding *finding) {
     if (!fault->call && !fault->exception && fault->xid)
-        finding_evidence(finding, "the kernel log has Xid %" PRId64 " for this process; no call reported it",
+        finding_evidence(finding,
+                         "the kernel log has Xid %" PRId64 " for this process; no call reported it",
                          fact_integer(fault->xid, F_XID));
     if (!fault->call)
         return;
     struct label error = label_cuda_error(fact_integer(fault->call, F_ERROR));
     if (same_text(fact_text(fault->call, F_CALL), "exit")) {
-        finding_evidence(finding, "the process exited without asking; the driver then had %s", error.text);
+        finding_evidence(finding, "the process exited without asking; the driver then had %s",
+                         error.text);
         return;
     }
     AUTO_FREE char *python = python_place(fault->call);
@@ -96,15 +106,18 @@ static void describe_surfacing(const struct fault *fault, struct finding *findin
 static void describe_exceptions(const struct fault *fault, struct finding *finding) {
     int64_t warps = fact_integer(fault->exception, F_COUNT);
     if (warps > 1)
-        finding_evidence(finding, "%s warps faulted at this instruction", label_count((uint64_t)warps).text);
+        finding_evidence(finding, "%s warps faulted at this instruction",
+                         label_count((uint64_t)warps).text);
     if (fault->exception && !warps)
-        finding_evidence(finding, "the warp had ended before the dump was taken, so its block is not known");
-    each_fact(other, fault->facts, FACT_EXCEPTION) {
+        finding_evidence(finding,
+                         "the warp had ended before the dump was taken, so its block is not known");
+    each_fact (other, fault->facts, FACT_EXCEPTION) {
         if (other == fault->exception || !facts_agree(other, fault->exception, F_PID) ||
             (fact_has(other, F_LINE) && facts_agree(other, fault->exception, F_LINE)))
             continue;
         AUTO_FREE char *place = code_place(other);
-        AUTO_FREE char *kernel = short_name(fact_has(other, F_KERNEL) ? fact_text(other, F_KERNEL) : "an unknown kernel");
+        AUTO_FREE char *kernel = short_name(fact_has(other, F_KERNEL) ? fact_text(other, F_KERNEL)
+                                                                      : "an unknown kernel");
         finding_evidence(finding, "another fault at %s in %s", place, kernel);
     }
 }
@@ -114,11 +127,15 @@ static void set_place(const struct fault *fault, struct finding *finding) {
     if (!fault->assertion)
         return;
     if (fact_has(fault->exception, F_FILE)) {
-        finding_evidence(finding, "the assertion is `%s`", fact_has(fault->assertion, F_CODE) ? fact_text(fault->assertion, F_CODE) : "");
+        finding_evidence(finding, "the assertion is `%s`",
+                         fact_has(fault->assertion, F_CODE) ? fact_text(fault->assertion, F_CODE)
+                                                            : "");
         return;
     }
     /* The driver's message has the line even where the build has no line tables. */
-    AUTO_FREE char *code = format_text("assert(%s)", fact_has(fault->assertion, F_CODE) ? fact_text(fault->assertion, F_CODE) : "...");
+    AUTO_FREE char *code = format_text("assert(%s)", fact_has(fault->assertion, F_CODE)
+                                                         ? fact_text(fault->assertion, F_CODE)
+                                                         : "...");
     finding_set_code(finding, fault->assertion);
     fact_set_text(finding->place, F_CODE, code);
     fact_unset(finding->place, F_FUNCTION);
@@ -127,25 +144,34 @@ static void set_place(const struct fault *fault, struct finding *finding) {
 
 static void advise_next(const struct fault *fault, struct finding *finding) {
     bool has_line = fact_has(finding->place, F_FILE);
-    bool about_memory = finding->cause == CAUSE_ILLEGAL_ADDRESS || finding->cause == CAUSE_MISALIGNED_ADDRESS;
+    bool about_memory =
+        finding->cause == CAUSE_ILLEGAL_ADDRESS || finding->cause == CAUSE_MISALIGNED_ADDRESS;
     if (fault->exception && !has_line)
-        finding_evidence(finding, "the kernel has no line table; build it with -lineinfo to get the source line");
+        finding_evidence(
+            finding,
+            "the kernel has no line table; build it with -lineinfo to get the source line");
     if (fault->exception && about_memory)
-        finding_rerun(finding, "compute-sanitizer", "shows the address and the buffer that it missed");
-    else if (!fault->exception && !dump_was_armed(fault->facts) && !(has_line && fact_has(finding->place, F_KERNEL)))
-        finding_rerun(finding, "gpuwhy run --dump --", "stops at the fault, and shows its source line and thread");
+        finding_rerun(finding, "compute-sanitizer",
+                      "shows the address and the buffer that it missed");
+    else if (!fault->exception && !dump_was_armed(fault->facts) &&
+             !(has_line && fact_has(finding->place, F_KERNEL)))
+        finding_rerun(finding, "gpuwhy run --dump --",
+                      "stops at the fault, and shows its source line and thread");
 }
 
 static void describe(const struct fault *fault, struct finding *finding, const char *what) {
     AUTO_FREE char *kernel = suspects_label(&fault->suspects);
     finding_summary(finding, "%s in %s", what, kernel);
-    finding->time = fact_real(fault->call ? fault->call : of_process(fault->facts, FACT_CORE_DUMP, fault->subject), F_TIME);
+    finding->time = fact_real(
+        fault->call ? fault->call : of_process(fault->facts, FACT_CORE_DUMP, fault->subject),
+        F_TIME);
     if (fault->xid && (!finding->time || fact_real(fault->xid, F_TIME) < finding->time))
         finding->time = fact_real(fault->xid, F_TIME);
     set_place(fault, finding);
     suspects_describe(&fault->suspects, fault->facts, finding);
     int64_t later = fault->suspects.launches.count == 1
-                        ? fact_integer(fault->suspects.launches.items[0], F_QUEUED_AFTER) : 0;
+                        ? fact_integer(fault->suspects.launches.items[0], F_QUEUED_AFTER)
+                        : 0;
     if (later > 0)
         finding_evidence(finding, "the %s launch%s queued after it never ran",
                          label_count((uint64_t)later).text, later == 1 ? "" : "es");
@@ -154,17 +180,21 @@ static void describe(const struct fault *fault, struct finding *finding, const c
     describe_surfacing(fault, finding);
 }
 
-static struct finding *add_candidate(const struct fault *fault, struct diagnosis *diagnosis, enum cause cause) {
-    struct finding *finding = finding_add(diagnosis, fault->facts, fault->subject, cause, SEVERITY_ERROR, POSSIBLE);
+static struct finding *add_candidate(const struct fault *fault, struct diagnosis *diagnosis,
+                                     enum cause cause) {
+    struct finding *finding =
+        finding_add(diagnosis, fault->facts, fault->subject, cause, SEVERITY_ERROR, POSSIBLE);
     advise_next(fault, finding);
     return finding;
 }
 
 /* The error names no cause, so the usual ones are listed, likeliest first. */
-static void list_candidates(const struct fault *fault, struct diagnosis *diagnosis, const char *what) {
+static void list_candidates(const struct fault *fault, struct diagnosis *diagnosis,
+                            const char *what) {
     struct finding *code = add_candidate(fault, diagnosis, CAUSE_ASSERT);
     describe(fault, code, what);
-    finding_fix(code, "Look in the kernel for a trap or a bad access, which usually give this error.");
+    finding_fix(code,
+                "Look in the kernel for a trap or a bad access, which usually give this error.");
     struct finding *driver = add_candidate(fault, diagnosis, CAUSE_DRIVER_BUG);
     finding_summary(driver, "A fault in the driver can give the same error");
     driver->time = code->time;
@@ -179,13 +209,17 @@ static enum confidence confidence_in(const struct fault *fault, enum cause cause
     if (fault->exception || fault->assertion || cause == CAUSE_ASSERT)
         return CERTAIN;
     /* Bad memory can corrupt a pointer, and a freed page may since have served another use. */
-    return fault->call && hardware_was_watched(fault->facts) && cause != CAUSE_USE_AFTER_FREE ? CERTAIN : LIKELY;
+    return fault->call && hardware_was_watched(fault->facts) && cause != CAUSE_USE_AFTER_FREE
+               ? CERTAIN
+               : LIKELY;
 }
 
 static void explain(const struct fault *fault, struct diagnosis *diagnosis) {
     struct error_row kind = kind_of(fault);
-    bool may_be_watchdog = kind.cause == CAUSE_WATCHDOG || (kind.cause == CAUSE_UNDETERMINED && !fault->exception);
-    struct finding *watchdog = may_be_watchdog ? blame_watchdog(fault->facts, fault->call, diagnosis) : NULL;
+    bool may_be_watchdog =
+        kind.cause == CAUSE_WATCHDOG || (kind.cause == CAUSE_UNDETERMINED && !fault->exception);
+    struct finding *watchdog =
+        may_be_watchdog ? blame_watchdog(fault->facts, fault->call, diagnosis) : NULL;
     if (watchdog)
         describe(fault, watchdog, "Watchdog timeout");
     if (watchdog && watchdog->confidence != POSSIBLE)
@@ -201,24 +235,31 @@ static void explain(const struct fault *fault, struct diagnosis *diagnosis) {
         advise_next(fault, finding);
 }
 
-static void explain_process(const struct facts *facts, const struct fact *subject, struct diagnosis *diagnosis) {
+static void explain_process(const struct facts *facts, const struct fact *subject,
+                            struct diagnosis *diagnosis) {
     struct fault fault = {.facts = facts,
                           .subject = subject,
                           .exception = of_process(facts, FACT_EXCEPTION, subject),
                           .assertion = of_process(facts, FACT_ASSERTION, subject),
                           .xid = program_xid_of(facts, subject),
                           .buffer = of_process(facts, FACT_NEAREST_BUFFER, subject)};
-    each_fact(call, facts, FACT_CALL_FAILED)
+    each_fact (call, facts, FACT_CALL_FAILED)
         if (!fault.call && is_fault(call) && facts_agree(call, subject, F_PID))
             fault.call = call;
-    if (!fault.call && !fault.exception && !fault.assertion && !fault.xid)
+    /* An Xid alone only shows a fault in a process that left work unfinished. */
+    if (!fault.call && !fault.exception && !fault.assertion &&
+        !(fault.xid && of_process(facts, FACT_UNFINISHED_LAUNCH, subject)))
         return;
-    fault.subject = fault.exception ? fault.exception : fault.call ? fault.call : fault.xid ? fault.xid : subject;
+    fault.subject = fault.exception ? fault.exception
+                    : fault.call    ? fault.call
+                    : fault.xid     ? fault.xid
+                                    : subject;
     suspects_init(&fault.suspects, facts, fault.subject);
-    suspects_narrow(&fault.suspects,
-                    fact_has(fault.exception, F_KERNEL)
-                        ? fact_text(fault.exception, F_KERNEL)
-                        : suspects_named_like(&fault.suspects, fact_text(fault.assertion, F_FUNCTION)));
+    suspects_narrow(
+        &fault.suspects,
+        fact_has(fault.exception, F_KERNEL)
+            ? fact_text(fault.exception, F_KERNEL)
+            : suspects_named_like(&fault.suspects, fact_text(fault.assertion, F_FUNCTION)));
     explain(&fault, diagnosis);
     suspects_deinit(&fault.suspects);
 }

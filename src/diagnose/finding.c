@@ -15,7 +15,8 @@ static void replace(char **text, char *new_text) {
     *text = new_text;
 }
 
-void finding_set_device(struct finding *finding, const struct facts *facts, const struct fact *subject) {
+void finding_set_device(struct finding *finding, const struct facts *facts,
+                        const struct fact *subject) {
     const struct fact *device = device_of(facts, subject);
     if (!device)
         return;
@@ -23,7 +24,8 @@ void finding_set_device(struct finding *finding, const struct facts *facts, cons
     const char *name = fact_text(device, F_NAME);
     fact_copy_field(finding->place, device, F_DEVICE);
     replace(&finding->device_label,
-            format_text("GPU %" PRId64 " (%s)", fact_integer(numbered, F_ORDINAL), name ? name : "unnamed"));
+            format_text("GPU %" PRId64 " (%s)", fact_integer(numbered, F_ORDINAL),
+                        name ? name : "unnamed"));
 }
 
 struct finding *finding_add(struct diagnosis *diagnosis, const struct facts *facts,

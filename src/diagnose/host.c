@@ -5,7 +5,9 @@
 
 #define OOM_NOTICE_SECONDS 30.0
 
-enum { KILL_SIGNAL = 9 };
+enum {
+    KILL_SIGNAL = 9
+};
 
 static char *describe_ending(const struct fact *end) {
     int64_t signal = ending_signal(end);
@@ -17,24 +19,29 @@ static char *describe_ending(const struct fact *end) {
                        name ? ", as a shell does after " : "", name ? name : "");
 }
 
-static bool blame_host_memory(const struct facts *facts, const struct fact *end, struct diagnosis *diagnosis) {
+static bool blame_host_memory(const struct facts *facts, const struct fact *end,
+                              struct diagnosis *diagnosis) {
     const struct fact *kill = NULL;
-    each_fact(event, facts, FACT_HOST_OOM_KILL)
-        if (fact_real(end, F_TIME) - last_time_of(event) <= OOM_NOTICE_SECONDS && !fact_has(kill, F_PID))
+    each_fact (event, facts, FACT_HOST_OOM_KILL)
+        if (fact_real(end, F_TIME) - last_time_of(event) <= OOM_NOTICE_SECONDS &&
+            !fact_has(kill, F_PID))
             kill = event;
     bool was_killed = ending_signal(end) == KILL_SIGNAL;
     if (!kill || (!was_killed && know_signal(ending_signal(end)).from_outside))
         return false;
     /* A control group's count may be of another program that shares it. */
-    struct finding *finding = finding_add(diagnosis, facts, kill, CAUSE_HOST_OUT_OF_MEMORY, SEVERITY_ERROR,
-                                          was_killed && fact_has(kill, F_PID) ? CERTAIN : LIKELY);
+    struct finding *finding =
+        finding_add(diagnosis, facts, kill, CAUSE_HOST_OUT_OF_MEMORY, SEVERITY_ERROR,
+                    was_killed && fact_has(kill, F_PID) ? CERTAIN : LIKELY);
     AUTO_FREE char *ending = describe_ending(end);
     finding->standing = was_killed && !find_fault(facts, NULL) ? STANDING_ROOT : STANDING_ORDINARY;
     finding_summary(finding, "The kernel's out-of-memory killer ended %s",
-                    was_killed || fact_has(kill, F_PID) ? "a process of the job" : "a process in the job's control group");
+                    was_killed || fact_has(kill, F_PID) ? "a process of the job"
+                                                        : "a process in the job's control group");
     finding_evidence(finding, "%s", ending);
     if (fact_has(kill, F_PID))
-        finding_evidence(finding, "the kernel log names process %" PRId64, fact_integer(kill, F_PID));
+        finding_evidence(finding, "the kernel log names process %" PRId64,
+                         fact_integer(kill, F_PID));
     else
         finding_evidence(finding, "the control group's count of such kills rose");
     return true;
@@ -42,19 +49,20 @@ static bool blame_host_memory(const struct facts *facts, const struct fact *end,
 
 static void add_gpu_evidence(const struct facts *facts, struct finding *finding) {
     uint64_t launches = 0;
-    each_fact(process, facts, FACT_PROCESS)
+    each_fact (process, facts, FACT_PROCESS)
         launches += (uint64_t)fact_integer(process, F_LAUNCHES);
     if (!facts_first(facts, FACT_PROCESS))
         finding_evidence(finding, "no process of the job was seen to use CUDA");
     else
-        finding_evidence(finding, "no GPU fault was reported in %s launch%s", label_count(launches).text,
-                         launches == 1 ? "" : "es");
+        finding_evidence(finding, "no GPU fault was reported in %s launch%s",
+                         label_count(launches).text, launches == 1 ? "" : "es");
     size_t failures = 0;
-    each_fact(call, facts, FACT_CALL_FAILED)
+    each_fact (call, facts, FACT_CALL_FAILED)
         failures++;
     if (failures)
-        finding_evidence(finding, "the job got past %zu kind%s of failed CUDA call; the JSON report lists them",
-                         failures, plural((long long)failures));
+        finding_evidence(
+            finding, "the job got past %zu kind%s of failed CUDA call; the JSON report lists them",
+            failures, plural((long long)failures));
 }
 
 void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
@@ -65,9 +73,12 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
     bool killed = on_request || know_signal(ending_signal(end)).from_outside;
     bool unwatched = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
     /* A job can fail over its GPU without a failed call: it may dislike what it finds there. */
-    enum confidence confidence = killed && fact_has(end, F_SIGNAL) ? CERTAIN : unwatched && !killed ? POSSIBLE : LIKELY;
-    struct finding *finding = finding_add(diagnosis, facts, NULL, killed ? CAUSE_HOST_KILLED : CAUSE_HOST_ERROR,
-                                          SEVERITY_ERROR, confidence);
+    enum confidence confidence = killed && fact_has(end, F_SIGNAL) ? CERTAIN
+                                 : unwatched && !killed            ? POSSIBLE
+                                                                   : LIKELY;
+    struct finding *finding =
+        finding_add(diagnosis, facts, NULL, killed ? CAUSE_HOST_KILLED : CAUSE_HOST_ERROR,
+                    SEVERITY_ERROR, confidence);
     AUTO_FREE char *ending = describe_ending(end);
     finding->standing = STANDING_FALLBACK;
     if (on_request) {
@@ -78,9 +89,12 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
     }
     if (!unwatched)
         add_gpu_evidence(facts, finding);
-    if (ending_signal(end) == KILL_SIGNAL && facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_HOST_MEMORY)) {
+    if (ending_signal(end) == KILL_SIGNAL &&
+        facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_HOST_MEMORY)) {
         finding->confidence = LIKELY;
-        finding_evidence(finding, "the out-of-memory killer sends the same signal, and its records could not be read");
+        finding_evidence(
+            finding,
+            "the out-of-memory killer sends the same signal, and its records could not be read");
     }
     if (!killed && ending_signal(end))
         finding_fix(finding, "The host code crashed. Run it under a debugger or AddressSanitizer.");

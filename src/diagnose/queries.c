@@ -4,13 +4,16 @@
 /* A framework takes some seconds to unwind and exit. */
 #define SOON_SECONDS 20.0
 
-enum { CUDA_UNKNOWN_ERROR = 999 };
+enum {
+    CUDA_UNKNOWN_ERROR = 999
+};
 
 enum job_state job_state(const struct facts *facts) {
     const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
     if (!end)
         return facts_first(facts, FACT_JOB_STARTED) ? JOB_RUNNING : JOB_UNKNOWN;
-    bool failed = fact_integer(end, F_STATUS) || fact_has(end, F_SIGNAL) || fact_has(end, F_STOPPED_FOR);
+    bool failed =
+        fact_integer(end, F_STATUS) || fact_has(end, F_SIGNAL) || fact_has(end, F_STOPPED_FOR);
     return failed ? JOB_FAILED : JOB_SUCCEEDED;
 }
 
@@ -22,7 +25,8 @@ const struct fact *device_of(const struct facts *facts, const struct fact *subje
     return NULL;
 }
 
-const struct fact *of_process(const struct facts *facts, enum fact_kind kind, const struct fact *subject) {
+const struct fact *of_process(const struct facts *facts, enum fact_kind kind,
+                              const struct fact *subject) {
     return facts_matching(facts, kind, F_PID, subject);
 }
 
@@ -31,7 +35,8 @@ bool is_fault(const struct fact *fact) {
         return fact_kind(fact) == FACT_EXCEPTION || fact_kind(fact) == FACT_ASSERTION;
     int64_t error = fact_integer(fact, F_ERROR);
     /* A driver that fails to start has no work to lose. */
-    bool at_start = same_text(fact_text(fact, F_ACTION), ACTION_START) && !fact_has(fact, F_SECONDS);
+    bool at_start =
+        same_text(fact_text(fact, F_ACTION), ACTION_START) && !fact_has(fact, F_SECONDS);
     return know_cuda_error(error).sticky && !(at_start && error == CUDA_UNKNOWN_ERROR);
 }
 
@@ -53,7 +58,9 @@ bool job_failed_soon_after(const struct facts *facts, const struct fact *fact) {
 }
 
 int64_t ending_signal(const struct fact *end) {
-    enum { SHELL_SIGNAL_BASE = 128 };
+    enum {
+        SHELL_SIGNAL_BASE = 128
+    };
     int64_t status = fact_integer(end, F_STATUS);
     if (status > SHELL_SIGNAL_BASE && know_signal(status - SHELL_SIGNAL_BASE).name)
         return status - SHELL_SIGNAL_BASE;

@@ -25,7 +25,8 @@ void finding_evidence(struct finding *finding, const char *format, ...) PRINTF_L
 void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2);
 /* `command` is to be followed by the job's own. */
 void finding_rerun(struct finding *finding, const char *command, const char *purpose);
-void finding_set_device(struct finding *finding, const struct facts *facts, const struct fact *subject);
+void finding_set_device(struct finding *finding, const struct facts *facts,
+                        const struct fact *subject);
 /* Each takes from `from` the fields of its kind: a place in device code, or who made a call. */
 void finding_set_code(struct finding *finding, const struct fact *from);
 void finding_set_caller(struct finding *finding, const struct fact *from);
@@ -36,7 +37,8 @@ enum job_state job_state(const struct facts *facts);
 /* The device that a fact is about, or null. */
 const struct fact *device_of(const struct facts *facts, const struct fact *subject);
 /* The fact of `kind` about the same process as `subject`, or null. */
-const struct fact *of_process(const struct facts *facts, enum fact_kind kind, const struct fact *subject);
+const struct fact *of_process(const struct facts *facts, enum fact_kind kind,
+                              const struct fact *subject);
 /* Whether a fact shows that work on the GPU died. */
 bool is_fault(const struct fact *fact);
 /* The first such fact about the same process, or about any if `subject` is null; or null. */
@@ -60,7 +62,8 @@ struct suspects {
 #define AUTO_SUSPECTS SCOPED(suspects_deinit) struct suspects
 
 /* `subject` gives the process and, if it is a stall, its number. */
-void suspects_init(struct suspects *suspects, const struct facts *facts, const struct fact *subject);
+void suspects_init(struct suspects *suspects, const struct facts *facts,
+                   const struct fact *subject);
 void suspects_deinit(struct suspects *suspects);
 /* Keeps only `kernel`, which other evidence has named. */
 void suspects_narrow(struct suspects *suspects, const char *kernel);
@@ -69,11 +72,13 @@ const char *suspects_named_like(const struct suspects *suspects, const char *fun
 /* "blur(float*)", "one of 3 kernels" or "an unknown kernel" */
 char *suspects_label(const struct suspects *suspects);
 /* Sets the finding's kernel or candidates, and adds the launches as evidence. */
-void suspects_describe(const struct suspects *suspects, const struct facts *facts, struct finding *finding);
+void suspects_describe(const struct suspects *suspects, const struct facts *facts,
+                       struct finding *finding);
 
 /* watchdog.c: adds a finding if a watchdog may explain `fault`, and returns it; or null. */
 struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault,
                                struct diagnosis *diagnosis);
 
 /* call_details.c: evidence and advice that suit the cause of a failed call. */
-void describe_failed_call(const struct facts *facts, const struct fact *call, struct finding *finding);
+void describe_failed_call(const struct facts *facts, const struct fact *call,
+                          struct finding *finding);

@@ -7,7 +7,9 @@
 /* A dump on request can catch a healthy kernel in mid-flight. */
 #define SHORTEST_HANG_SECONDS 1.0
 
-enum { MOST_GROUPS = 8 };
+enum {
+    MOST_GROUPS = 8
+};
 
 static const char *verb_for(const struct fact *group) {
     const char *state = fact_text(group, F_STATE);
@@ -22,11 +24,12 @@ static const char *verb_for(const struct fact *group) {
 }
 
 /* "96 spin at line 23; 32 wait at the barrier on line 27" */
-static void describe_threads(const struct facts *facts, const struct fact *first, struct finding *finding) {
+static void describe_threads(const struct facts *facts, const struct fact *first,
+                             struct finding *finding) {
     AUTO_TEXT line = {0};
     size_t groups = 0;
     uint64_t others = 0;
-    each_fact(group, facts, FACT_THREADS) {
+    each_fact (group, facts, FACT_THREADS) {
         uint64_t count = (uint64_t)fact_integer(group, F_COUNT);
         if (!facts_agree(group, first, F_PID))
             continue;
@@ -50,14 +53,17 @@ static void describe_threads(const struct facts *facts, const struct fact *first
     finding_evidence(finding, "threads: %s", text_view(&line));
     finding_set_code(finding, first);
     if (!fact_has(first, F_FILE))
-        finding_evidence(finding, "the kernel has no line table; build it with -lineinfo to get source lines");
+        finding_evidence(
+            finding, "the kernel has no line table; build it with -lineinfo to get source lines");
 }
 
-static void judge_stall(const struct facts *facts, const struct fact *stall, struct diagnosis *diagnosis) {
+static void judge_stall(const struct facts *facts, const struct fact *stall,
+                        struct diagnosis *diagnosis) {
     bool ended = fact_flag(stall, F_ENDED);
     double seconds = fact_real(stall, F_SECONDS);
     const struct fact *threads = ended ? NULL : of_process(facts, FACT_THREADS, stall);
-    bool by_request = same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request");
+    bool by_request =
+        same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request");
     bool fatal = !ended && job_state(facts) == JOB_FAILED;
     struct finding *finding =
         finding_add(diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
@@ -74,25 +80,35 @@ static void judge_stall(const struct facts *facts, const struct fact *stall, str
     if (fact_has(stall, F_CALL))
         finding_evidence(finding, "the job was waiting in %s", fact_text(stall, F_CALL));
     if (!suspects.launches.count && !threads)
-        finding_fix(finding, "No kernel is running. Look for a callback that never returns, or a wait for an event or a value that never comes.");
+        finding_fix(finding, "No kernel is running. Look for a callback that never returns, or a "
+                             "wait for an event or a value that never comes.");
     else if (ended)
-        finding_fix(finding, "Nothing, if the kernel is meant to run that long; --stall-after raises the limit. Otherwise, check what it waits for.");
-    if (!threads && suspects.launches.count && !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_DUMP))
-        finding_rerun(finding, ended ? "gpuwhy run --hang-after 3s --" : "gpuwhy run --hang-after 10s --",
+        finding_fix(finding, "Nothing, if the kernel is meant to run that long; --stall-after "
+                             "raises the limit. Otherwise, check what it waits for.");
+    if (!threads && suspects.launches.count &&
+        !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_DUMP))
+        finding_rerun(finding,
+                      ended ? "gpuwhy run --hang-after 3s --" : "gpuwhy run --hang-after 10s --",
                       "ends the job at the stall, and shows where each thread stands");
 }
 
 /* A dump that comes without a run says nothing of how long its kernel had been running. */
-static void judge_bare_dump(const struct facts *facts, const struct fact *dump, struct diagnosis *diagnosis) {
+static void judge_bare_dump(const struct facts *facts, const struct fact *dump,
+                            struct diagnosis *diagnosis) {
     const struct fact *threads = of_process(facts, FACT_THREADS, dump);
     if (threads) {
-        struct finding *finding = finding_add(diagnosis, facts, threads, CAUSE_HANG, SEVERITY_ERROR, LIKELY);
-        AUTO_FREE char *kernel = short_name(fact_has(threads, F_KERNEL) ? fact_text(threads, F_KERNEL) : "An unknown kernel");
+        struct finding *finding =
+            finding_add(diagnosis, facts, threads, CAUSE_HANG, SEVERITY_ERROR, LIKELY);
+        AUTO_FREE char *kernel = short_name(
+            fact_has(threads, F_KERNEL) ? fact_text(threads, F_KERNEL) : "An unknown kernel");
         finding_summary(finding, "%s was still running when the dump was taken", kernel);
         describe_threads(facts, threads, finding);
-        finding_evidence(finding, "the dump holds no exception, and does not show how long the kernel had run");
-    } else if (!same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request")) {
-        struct finding *finding = finding_add(diagnosis, facts, dump, CAUSE_ILLEGAL_ADDRESS, SEVERITY_ERROR, POSSIBLE);
+        finding_evidence(
+            finding, "the dump holds no exception, and does not show how long the kernel had run");
+    } else if (!same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR),
+                          "request")) {
+        struct finding *finding =
+            finding_add(diagnosis, facts, dump, CAUSE_ILLEGAL_ADDRESS, SEVERITY_ERROR, POSSIBLE);
         AUTO_SUSPECTS suspects;
         suspects_init(&suspects, facts, dump);
         suspects_describe(&suspects, facts, finding);
@@ -101,14 +117,15 @@ static void judge_bare_dump(const struct facts *facts, const struct fact *dump, 
             finding_summary(finding, "GPU fault in %s, whose core dump could not be read", kernel);
         } else {
             finding_summary(finding, "The dump holds no exception and no running thread");
-            finding_evidence(finding, "either the GPU was idle, or the faulting warp had ended, which drivers before 555 do not record");
+            finding_evidence(finding, "either the GPU was idle, or the faulting warp had ended, "
+                                      "which drivers before 555 do not record");
         }
         finding_rerun(finding, "gpuwhy run --", "names the kernel by its progress markers");
     }
 }
 
 static bool has_open_stall(const struct facts *facts, const struct fact *subject) {
-    each_fact(stall, facts, FACT_STALL)
+    each_fact (stall, facts, FACT_STALL)
         if (facts_agree(stall, subject, F_PID) && !fact_flag(stall, F_ENDED))
             return true;
     return false;
@@ -123,10 +140,10 @@ static bool ran_into_fault(const struct facts *facts, const struct fact *stall) 
 }
 
 void rule_stalls(const struct facts *facts, struct diagnosis *diagnosis) {
-    each_fact(stall, facts, FACT_STALL)
+    each_fact (stall, facts, FACT_STALL)
         if (!ran_into_fault(facts, stall))
             judge_stall(facts, stall, diagnosis);
-    each_fact(dump, facts, FACT_CORE_DUMP)
+    each_fact (dump, facts, FACT_CORE_DUMP)
         if (!find_fault(facts, dump) && !has_open_stall(facts, dump))
             judge_bare_dump(facts, dump, diagnosis);
 }

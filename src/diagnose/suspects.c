@@ -5,7 +5,9 @@
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 
-enum { MOST_LISTED = 16 };
+enum {
+    MOST_LISTED = 16
+};
 
 static const char *kernel_of(const struct fact *launch, size_t index) {
     if (fact_has(launch, F_GRAPH_KERNELS))
@@ -14,7 +16,7 @@ static const char *kernel_of(const struct fact *launch, size_t index) {
 }
 
 static void add_kernel(struct suspects *suspects, const char *kernel) {
-    each_item(known, &suspects->kernels)
+    each_item (known, &suspects->kernels)
         if (same_text(*known, kernel))
             return;
     if (same_text(kernel, "..."))
@@ -23,9 +25,10 @@ static void add_kernel(struct suspects *suspects, const char *kernel) {
         *array_push(&suspects->kernels) = kernel;
 }
 
-void suspects_init(struct suspects *suspects, const struct facts *facts, const struct fact *subject) {
+void suspects_init(struct suspects *suspects, const struct facts *facts,
+                   const struct fact *subject) {
     *suspects = (struct suspects){0};
-    each_fact(launch, facts, FACT_UNFINISHED_LAUNCH) {
+    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
         if (!facts_agree(launch, subject, F_PID) || !facts_agree(launch, subject, F_STALL))
             continue;
         *array_push(&suspects->launches) = launch;
@@ -51,7 +54,7 @@ void suspects_narrow(struct suspects *suspects, const char *kernel) {
     if (!kernel)
         return;
     size_t kept = 0;
-    each_item(launch, &suspects->launches)
+    each_item (launch, &suspects->launches)
         if (may_run(*launch, kernel))
             suspects->launches.items[kept++] = *launch;
     suspects->launches.count = kept;
@@ -87,7 +90,7 @@ static char *bare_name(const char *declaration) {
 const char *suspects_named_like(const struct suspects *suspects, const char *function) {
     AUTO_FREE char *wanted = function ? bare_name(function) : NULL;
     const char *found = NULL;
-    each_item(kernel, &suspects->kernels) {
+    each_item (kernel, &suspects->kernels) {
         AUTO_FREE char *name = bare_name(*kernel);
         if (!same_text(name, wanted))
             continue;
@@ -99,14 +102,16 @@ const char *suspects_named_like(const struct suspects *suspects, const char *fun
 }
 
 static const char *pinned_kernel(const struct suspects *suspects) {
-    return suspects->kernels.count == 1 && !suspects->some_unknown ? suspects->kernels.items[0] : NULL;
+    return suspects->kernels.count == 1 && !suspects->some_unknown ? suspects->kernels.items[0]
+                                                                   : NULL;
 }
 
 char *suspects_label(const struct suspects *suspects) {
     if (pinned_kernel(suspects))
         return short_name(pinned_kernel(suspects));
     if (!suspects->kernels.count)
-        return copy_text(suspects->some_unknown ? "an unknown kernel" : "work that is no recorded launch");
+        return copy_text(suspects->some_unknown ? "an unknown kernel"
+                                                : "work that is no recorded launch");
     return format_text("one of %zu%s kernels", suspects->kernels.count,
                        suspects->some_unknown ? " or more" : "");
 }
@@ -119,10 +124,12 @@ static void add_configuration(struct text *text, const struct fact *launch) {
     text_add(text, ", grid %s of block %s", label_triple(launch, F_GRID_SIZE).text,
              label_triple(launch, F_BLOCK_SIZE).text);
     if (fact_integer(launch, F_SHARED_BYTES))
-        text_add(text, " with %s shared", label_bytes((uint64_t)fact_integer(launch, F_SHARED_BYTES)).text);
+        text_add(text, " with %s shared",
+                 label_bytes((uint64_t)fact_integer(launch, F_SHARED_BYTES)).text);
 }
 
-static void describe_launch(const struct facts *facts, const struct fact *launch, struct finding *finding) {
+static void describe_launch(const struct facts *facts, const struct fact *launch,
+                            struct finding *finding) {
     uint64_t number = (uint64_t)fact_integer(launch, F_LAUNCH);
     uint64_t total = (uint64_t)fact_integer(of_process(facts, FACT_PROCESS, launch), F_LAUNCHES);
     uint64_t others = (uint64_t)fact_integer(launch, F_COUNT) - 1;
@@ -140,14 +147,16 @@ static void describe_launch(const struct facts *facts, const struct fact *launch
 }
 
 /* One line for a kernel among several, from the first launch that may have run it. */
-static void describe_candidate(const struct suspects *suspects, const char *kernel, struct finding *finding) {
+static void describe_candidate(const struct suspects *suspects, const char *kernel,
+                               struct finding *finding) {
     const struct fact **launch = suspects->launches.items;
     while (!may_run(*launch, kernel))
         launch++;
     AUTO_FREE char *name = short_name(kernel);
     AUTO_FREE char *python = python_place(*launch);
     AUTO_TEXT line = {0};
-    text_add(&line, "%s: launch %s%s", name, label_count((uint64_t)fact_integer(*launch, F_LAUNCH)).text,
+    text_add(&line, "%s: launch %s%s", name,
+             label_count((uint64_t)fact_integer(*launch, F_LAUNCH)).text,
              fact_has(*launch, F_GRAPH_KERNELS) ? " (a graph)" : "");
     if (python)
         text_add(&line, ", at %s", python);
@@ -157,7 +166,7 @@ static void describe_candidate(const struct suspects *suspects, const char *kern
 }
 
 static void describe_candidates(const struct suspects *suspects, struct finding *finding) {
-    each_item(kernel, &suspects->kernels) {
+    each_item (kernel, &suspects->kernels) {
         *array_push(&finding->candidates) = copy_text(*kernel);
         if (finding->candidates.count <= MOST_LISTED)
             describe_candidate(suspects, *kernel, finding);
@@ -167,13 +176,14 @@ static void describe_candidates(const struct suspects *suspects, struct finding 
 }
 
 static bool all_agree(const struct suspects *suspects, enum field field) {
-    each_item(launch, &suspects->launches)
+    each_item (launch, &suspects->launches)
         if (!facts_agree(*launch, suspects->launches.items[0], field))
             return false;
     return suspects->launches.count > 0;
 }
 
-void suspects_describe(const struct suspects *suspects, const struct facts *facts, struct finding *finding) {
+void suspects_describe(const struct suspects *suspects, const struct facts *facts,
+                       struct finding *finding) {
     const struct fact *first = suspects->launches.count ? suspects->launches.items[0] : NULL;
     if (all_agree(suspects, F_DEVICE) && fact_has(first, F_ORDINAL))
         finding_set_device(finding, facts, first);

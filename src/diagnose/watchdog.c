@@ -11,29 +11,36 @@
 #define EARLIEST_RESET 0.9
 #define LATEST_RESET 3.0
 
-enum { LAUNCH_TIMEOUT = 702 };
+enum {
+    LAUNCH_TIMEOUT = 702
+};
 
 static double known_limit(const struct facts *facts, const struct fact *device) {
     const struct fact *job = facts_first(facts, FACT_JOB_STARTED);
     return fact_real(fact_has(job, F_WATCHDOG_SECONDS) ? job : device, F_WATCHDOG_SECONDS);
 }
 
-static void add_evidence(struct finding *finding, const struct fact *fault, const struct fact *device,
-                         double limit) {
+static void add_evidence(struct finding *finding, const struct fact *fault,
+                         const struct fact *device, double limit) {
     double seconds = fact_real(fault, F_SECONDS);
     double batch = fact_real(fault, F_BATCH_SECONDS);
     const char *bound = fact_flag(fault, F_UPPER_BOUND) ? "at most " : "";
     if (fact_flag(device, F_WATCHDOG) && limit > 0)
-        finding_evidence(finding, "this GPU has a watchdog, with a limit of about %s", label_seconds(limit).text);
+        finding_evidence(finding, "this GPU has a watchdog, with a limit of about %s",
+                         label_seconds(limit).text);
     else if (fact_flag(device, F_WATCHDOG))
-        finding_evidence(finding, "this GPU has a watchdog; its limit is 2 s by default on Windows, and some seconds under X11");
+        finding_evidence(finding, "this GPU has a watchdog; its limit is 2 s by default on "
+                                  "Windows, and some seconds under X11");
     if (fact_has(fault, F_SECONDS))
-        finding_evidence(finding, "the kernel had run for %s%s", bound, label_seconds(seconds).text);
+        finding_evidence(finding, "the kernel had run for %s%s", bound,
+                         label_seconds(seconds).text);
     if (batch > 1.1 * seconds)
-        finding_evidence(finding, "its batch of queued launches had run for %s%s", bound, label_seconds(batch).text);
+        finding_evidence(finding, "its batch of queued launches had run for %s%s", bound,
+                         label_seconds(batch).text);
 }
 
-struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault, struct diagnosis *diagnosis) {
+struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault,
+                               struct diagnosis *diagnosis) {
     const struct fact *launch = of_process(facts, FACT_UNFINISHED_LAUNCH, fault);
     const struct fact *device = device_of(facts, fact_has(fault, F_ORDINAL) ? fault : launch);
     double limit = known_limit(facts, device);
@@ -48,30 +55,38 @@ struct finding *blame_watchdog(const struct facts *facts, const struct fact *fau
         /* Work that ran far past the limit shows that the limit did not bind it. */
         bool kernel_fits = seconds >= earliest && seconds <= latest;
         bool batch_fits = batch >= earliest && batch <= LATEST_RESET * earliest;
-        confidence = (kernel_fits || batch_fits) && !fact_flag(fault, F_UPPER_BOUND) ? LIKELY : POSSIBLE;
+        confidence =
+            (kernel_fits || batch_fits) && !fact_flag(fault, F_UPPER_BOUND) ? LIKELY : POSSIBLE;
     }
-    struct finding *finding = finding_add(diagnosis, facts, fault, CAUSE_WATCHDOG, SEVERITY_ERROR, confidence);
+    struct finding *finding =
+        finding_add(diagnosis, facts, fault, CAUSE_WATCHDOG, SEVERITY_ERROR, confidence);
     add_evidence(finding, fault, device, limit);
     if (confidence == POSSIBLE)
-        finding_rerun(finding, "gpuwhy run --dump --", "shows the exception, if the kernel raised one");
+        finding_rerun(finding, "gpuwhy run --dump --",
+                      "shows the exception, if the kernel raised one");
     else if (!fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS))
-        finding_rerun(finding, "gpuwhy run --watchdog 2s --", "lists the kernels that come near such a limit");
+        finding_rerun(finding, "gpuwhy run --watchdog 2s --",
+                      "lists the kernels that come near such a limit");
     return finding;
 }
 
-static void warn_of(const struct facts *facts, const struct fact *work, struct diagnosis *diagnosis) {
+static void warn_of(const struct facts *facts, const struct fact *work,
+                    struct diagnosis *diagnosis) {
     double limit = known_limit(facts, NULL);
     double seconds = fact_real(work, F_SECONDS);
     bool is_batch = fact_kind(work) == FACT_LONG_BATCH;
-    struct finding *finding = finding_add(diagnosis, facts, work, CAUSE_WATCHDOG, is_batch ? SEVERITY_NOTE : SEVERITY_WARNING,
+    struct finding *finding = finding_add(diagnosis, facts, work, CAUSE_WATCHDOG,
+                                          is_batch ? SEVERITY_NOTE : SEVERITY_WARNING,
                                           seconds >= limit && !is_batch ? LIKELY : POSSIBLE);
-    AUTO_FREE char *kernel = short_name(fact_has(work, F_KERNEL) ? fact_text(work, F_KERNEL) : "A graph");
+    AUTO_FREE char *kernel =
+        short_name(fact_has(work, F_KERNEL) ? fact_text(work, F_KERNEL) : "A graph");
     finding_summary(finding, "%s ran for %s, %s a watchdog limit of %s",
                     is_batch ? "A batch of queued launches" : kernel, label_seconds(seconds).text,
                     seconds >= limit ? "past" : "near", label_seconds(limit).text);
     finding->time = -seconds; /* longest first */
     AUTO_TEXT line = {0};
-    text_add(&line, "the longest of %" PRId64 " that took half the limit or more", fact_integer(work, F_COUNT));
+    text_add(&line, "the longest of %" PRId64 " that took half the limit or more",
+             fact_integer(work, F_COUNT));
     if (!is_batch) {
         finding_set_code(finding, work);
         finding_set_caller(finding, work);
@@ -81,8 +96,8 @@ static void warn_of(const struct facts *facts, const struct fact *work, struct d
 }
 
 void rule_long_work(const struct facts *facts, struct diagnosis *diagnosis) {
-    each_fact(kernel, facts, FACT_LONG_KERNEL)
+    each_fact (kernel, facts, FACT_LONG_KERNEL)
         warn_of(facts, kernel, diagnosis);
-    each_fact(batch, facts, FACT_LONG_BATCH)
+    each_fact (batch, facts, FACT_LONG_BATCH)
         warn_of(facts, batch, diagnosis);
 }

@@ -6,7 +6,10 @@
 
 #include "knowledge/knowledge.h"
 
-enum { LONGEST_NAME = 96, DEEPEST_KEPT = 4 };
+enum {
+    LONGEST_NAME = 96,
+    DEEPEST_KEPT = 4
+};
 
 /* Copies `name`, leaving out what stands deeper than the given depths in brackets. */
 static char *elide(const char *name, int template_depth, int parameter_depth) {
@@ -39,7 +42,8 @@ char *short_name(const char *name) {
         return copy_text(name);
     /* Template arguments outlast parameters, as they tell a framework's kernels apart. */
     char *shorter = NULL;
-    for (int depth = DEEPEST_KEPT; depth >= 0 && (!shorter || strlen(shorter) > LONGEST_NAME); depth--) {
+    for (int depth = DEEPEST_KEPT; depth >= 0 && (!shorter || strlen(shorter) > LONGEST_NAME);
+         depth--) {
         char *attempt = elide(name, depth, 0);
         /* Better a long name than one that says nothing. */
         if (shorter && depth == 0 && strlen(shorter) <= (size_t)2 * LONGEST_NAME) {
@@ -68,14 +72,16 @@ struct label label_triple(const struct fact *fact, enum field field) {
 
 struct label label_cuda_version(int64_t version) {
     struct label label;
-    snprintf(label.text, sizeof label.text, "%d.%d", (int)(version / 1000), (int)(version % 1000 / 10));
+    snprintf(label.text, sizeof label.text, "%d.%d", (int)(version / 1000),
+             (int)(version % 1000 / 10));
     return label;
 }
 
 struct label label_cuda_error(int64_t error) {
     const char *name = know_cuda_error(error).name;
     struct label label;
-    snprintf(label.text, sizeof label.text, name ? "%.48s (%d)" : "%serror %d", name ? name : "", (int)error);
+    snprintf(label.text, sizeof label.text, name ? "%.48s (%d)" : "%serror %d", name ? name : "",
+             (int)error);
     return label;
 }
 
@@ -92,6 +98,10 @@ void add_caller(struct text *text, const struct fact *fact) {
     text_add(text, ", from ");
     if (caller) {
         AUTO_FREE char *name = elide(caller, 0, 0);
+        /* A lambda or a clone is named after the function that holds it. */
+        char *parameters = strstr(name, "(...)");
+        if (parameters)
+            parameters[strlen("(...)")] = '\0';
         AUTO_FREE char *fitted = short_name(strlen(caller) <= LONGEST_NAME / 2 ? caller : name);
         text_add(text, "%s%s ", fitted, strchr(fitted, '(') ? "" : "()");
     }
@@ -110,7 +120,8 @@ char *python_place(const struct fact *fact) {
 
 char *code_place(const struct fact *fact) {
     if (fact_has(fact, F_FILE))
-        return format_text("%s:%" PRId64, base_name(fact_text(fact, F_FILE)), fact_integer(fact, F_LINE));
+        return format_text("%s:%" PRId64, base_name(fact_text(fact, F_FILE)),
+                           fact_integer(fact, F_LINE));
     if (fact_has(fact, F_OFFSET))
         return format_text("offset 0x%" PRIx64, fact_integer(fact, F_OFFSET));
     return copy_text("an unknown place");

@@ -3,7 +3,7 @@
 #include "dump/reading.h"
 
 static void add_devices(const struct core_dump *dump, struct facts *facts) {
-    each_item(device, &dump->devices) {
+    each_item (device, &dump->devices) {
         struct fact *fact = facts_add(facts, FACT_DEVICE);
         AUTO_FREE char *capability = format_text("%u.%u", device->major, device->minor);
         fact_set_integer(fact, F_ORDINAL, device - dump->devices.items);

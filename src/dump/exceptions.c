@@ -1,7 +1,11 @@
 /* Finds the exceptions in a dump: one fact for each faulting instruction. */
 #include "dump/reading.h"
 
-enum { EXCEPTION_ASSERT = 12, MOST_EXCEPTIONS = 8, DEEPEST_CALL = 16 };
+enum {
+    EXCEPTION_ASSERT = 12,
+    MOST_EXCEPTIONS = 8,
+    DEEPEST_CALL = 16
+};
 
 struct exception {
     struct dump_site site;
@@ -20,7 +24,7 @@ struct exceptions {
 
 static const struct dump_sm_exception *exception_of_sm(const struct core_dump *dump,
                                                        const struct dump_warp *warp) {
-    each_item(found, &dump->sm_exceptions)
+    each_item (found, &dump->sm_exceptions)
         if (found->device == warp->device && found->sm == warp->sm)
             return found;
     return NULL;
@@ -127,14 +131,14 @@ static void add_exception(const struct dump_reading *reading, const struct excep
 
 struct error *collect_exceptions(const struct dump_reading *reading) {
     struct exceptions all = {0};
-    each_item(lane_table, &reading->dump->lane_tables) {
+    each_item (lane_table, &reading->dump->lane_tables) {
         struct exception found = {.warp_count = 1};
         TRY(core_dump_read_warp(reading->dump, *lane_table, &found.warp));
         if (read_exception(reading, &found))
             merge(&all, &found);
     }
     /* A warp whose last act is a bad store is gone before the dump is taken. */
-    each_item(sm, &reading->dump->sm_exceptions)
+    each_item (sm, &reading->dump->sm_exceptions)
         merge(&all, &(struct exception){.site = {.device = sm->device, .pc = sm->pc},
                                         .code = sm->exception,
                                         .sm = sm->sm});

@@ -66,7 +66,8 @@ struct fact *add_fact_at(const struct dump_reading *reading, enum fact_kind kind
         fact_set_text(fact, F_CODE, code);
     }
     if (place.own_line)
-        add_link(fact, "while calling", symbol_at_depth(&place, place.own_line - 1), &place.lines[place.own_line - 1]);
+        add_link(fact, "while calling", symbol_at_depth(&place, place.own_line - 1),
+                 &place.lines[place.own_line - 1]);
     add_inlining(fact, &place);
     add_callers(reading, site, fact);
     return fact;

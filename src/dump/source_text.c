@@ -4,12 +4,16 @@
 
 #include "base/os.h"
 
-enum { LONGEST_QUOTE = 160, LARGEST_SOURCE = 64 << 20 };
+enum {
+    LONGEST_QUOTE = 160,
+    LARGEST_SOURCE = 64 << 20
+};
 
 /* A dump from elsewhere can name any path, so only what looks like source code is quoted. */
 static bool is_source_file(const char *path) {
-    static const char *const endings[] = {".cu",  ".cuh", ".h",   ".hh", ".hpp", ".hxx", ".c",  ".cc",
-                                          ".cpp", ".cxx", ".inl", ".py", ".cl",  ".jl",  ".cuf"};
+    static const char *const endings[] = {".cu",  ".cuh", ".h",  ".hh",  ".hpp",
+                                          ".hxx", ".c",   ".cc", ".cpp", ".cxx",
+                                          ".inl", ".py",  ".cl", ".jl",  ".cuf"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (ends_with(path, endings[i]))
             return true;

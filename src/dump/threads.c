@@ -1,8 +1,16 @@
 /* Counts where the live threads of a dump stand: one fact for each source line and state. */
 #include "dump/reading.h"
 
-enum { MOST_GROUPS = 24, MOST_POSITIONS = 4096 };
-enum { LANE_SLEEP = 3, LANE_SLEEP_YIELD = 4, LANE_FIRST_BLOCKED = 6, LANE_LAST_BLOCKED = 24 };
+enum {
+    MOST_GROUPS = 24,
+    MOST_POSITIONS = 4096
+};
+enum {
+    LANE_SLEEP = 3,
+    LANE_SLEEP_YIELD = 4,
+    LANE_FIRST_BLOCKED = 6,
+    LANE_LAST_BLOCKED = 24
+};
 
 struct group {
     struct dump_site site;
@@ -56,7 +64,7 @@ static size_t group_for(struct census *census, struct dump_site site, uint32_t l
         fresh.state = STATE_SLEEPING;
     }
     device_code_find(census->reading->code, site.device, fresh.site.pc, &fresh.place);
-    each_item(group, &census->groups)
+    each_item (group, &census->groups)
         if (group->site.grid == site.grid && same_text(group->state, fresh.state) &&
             same_line(&group->place, &fresh.place))
             return (size_t)(group - census->groups.items);
@@ -67,7 +75,7 @@ static size_t group_for(struct census *census, struct dump_site site, uint32_t l
 /* Null past the limit on distinct positions, which only a busy, healthy GPU reaches. */
 static struct group *group_of_lane(struct census *census, struct dump_site site,
                                    uint32_t lane_state) {
-    each_item(position, &census->positions)
+    each_item (position, &census->positions)
         if (position->pc == site.pc && position->grid == site.grid &&
             position->lane_state == lane_state)
             return &census->groups.items[position->group];
@@ -110,7 +118,7 @@ static int compare_groups(const void *left, const void *right) {
 
 struct error *collect_threads(const struct dump_reading *reading) {
     SCOPED(census_deinit) struct census census = {.reading = reading};
-    each_item(lane_table, &reading->dump->lane_tables) {
+    each_item (lane_table, &reading->dump->lane_tables) {
         struct dump_warp warp;
         TRY(core_dump_read_warp(reading->dump, *lane_table, &warp));
         count_warp(&census, &warp);
@@ -120,7 +128,7 @@ struct error *collect_threads(const struct dump_reading *reading) {
     qsort(census.groups.items, census.groups.count, sizeof(struct group), compare_groups);
     size_t running = 0;
     size_t waiting = 0;
-    each_item(group, &census.groups) {
+    each_item (group, &census.groups) {
         if (++*(same_text(group->state, STATE_RUNNING) ? &running : &waiting) > MOST_GROUPS)
             continue;
         struct fact *fact = add_fact_at(reading, FACT_THREADS, &group->site);

@@ -9,7 +9,14 @@ struct fact {
     struct fact *next;
 };
 
-enum field_type { TYPE_INTEGER, TYPE_REAL, TYPE_FLAG, TYPE_TEXT, TYPE_TEXTS, TYPE_TRIPLE };
+enum field_type {
+    TYPE_INTEGER,
+    TYPE_REAL,
+    TYPE_FLAG,
+    TYPE_TEXT,
+    TYPE_TEXTS,
+    TYPE_TRIPLE
+};
 
 static const char *const kind_names[] = {
 #define KIND(id, name) name,
@@ -99,7 +106,7 @@ enum fact_kind fact_kind(const struct fact *fact) {
 
 struct fact *facts_matching(const struct facts *facts, enum fact_kind kind, enum field field,
                             const struct fact *other) {
-    each_fact(fact, facts, kind)
+    each_fact (fact, facts, kind)
         if (facts_agree(fact, other, field))
             return fact;
     return NULL;
@@ -107,7 +114,7 @@ struct fact *facts_matching(const struct facts *facts, enum fact_kind kind, enum
 
 struct fact *facts_with_text(const struct facts *facts, enum fact_kind kind, enum field field,
                              const char *value) {
-    each_fact(fact, facts, kind)
+    each_fact (fact, facts, kind)
         if (same_text(fact_text(fact, field), value))
             return fact;
     return NULL;
@@ -131,7 +138,7 @@ static bool has_type(const json_t *value, enum field_type type) {
         return json_is_string(value);
     case TYPE_TEXTS:
     case TYPE_TRIPLE:
-        json_array_foreach(value, index, item)
+        json_array_foreach (value, index, item)
             if (json_typeof(item) != (type == TYPE_TEXTS ? JSON_STRING : JSON_INTEGER))
                 return false;
         return json_is_array(value) && (type == TYPE_TEXTS || json_array_size(value) == 3);

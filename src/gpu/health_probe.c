@@ -2,7 +2,10 @@
 #include "gpu/probes.h"
 #include "worker/worker.h"
 
-enum { MOST_HOLDERS = 256, MOST_EVENTS = 64 };
+enum {
+    MOST_HOLDERS = 256,
+    MOST_EVENTS = 64
+};
 
 struct ecc_counts {
     nvmlReturn_t result;
@@ -24,12 +27,12 @@ static ARRAY(struct card) cards;
 
 static struct ecc_counts read_ecc(nvmlDevice_t handle) {
     struct ecc_counts counts = {0};
-    counts.result = NVML(&nvml, nvmlDeviceGetTotalEccErrors, handle, NVML_MEMORY_ERROR_TYPE_CORRECTED,
-                         NVML_VOLATILE_ECC, &counts.corrected);
+    counts.result = NVML(&nvml, nvmlDeviceGetTotalEccErrors, handle,
+                         NVML_MEMORY_ERROR_TYPE_CORRECTED, NVML_VOLATILE_ECC, &counts.corrected);
     if (counts.result == NVML_SUCCESS)
-        counts.result = NVML(&nvml, nvmlDeviceGetTotalEccErrors, handle,
-                             NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC,
-                             &counts.uncorrected);
+        counts.result =
+            NVML(&nvml, nvmlDeviceGetTotalEccErrors, handle, NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+                 NVML_VOLATILE_ECC, &counts.uncorrected);
     return counts;
 }
 
@@ -43,11 +46,11 @@ static void find_cards(void) {
         if (NVML(&nvml, nvmlDeviceGetHandleByIndex, i, &handle) != NVML_SUCCESS ||
             NVML(&nvml, nvmlDeviceGetPciInfo, handle, &pci) != NVML_SUCCESS)
             continue;
-        *array_push(&cards) = (struct card){
-            handle, format_text("%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device),
-            read_ecc(handle),
-            events && NVML(&nvml, nvmlDeviceRegisterEvents, handle, nvmlEventTypeXidCriticalError,
-                           events) == NVML_SUCCESS};
+        *array_push(&cards) =
+            (struct card){handle, format_text("%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device),
+                          read_ecc(handle),
+                          events && NVML(&nvml, nvmlDeviceRegisterEvents, handle,
+                                         nvmlEventTypeXidCriticalError, events) == NVML_SUCCESS};
     }
 }
 
@@ -56,7 +59,8 @@ static int64_t growth(unsigned long long before, unsigned long long after) {
 }
 
 static struct fact *add_ecc(const struct card *card, struct facts *facts) {
-    struct ecc_counts now = card->at_start.result == NVML_SUCCESS ? read_ecc(card->handle) : card->at_start;
+    struct ecc_counts now =
+        card->at_start.result == NVML_SUCCESS ? read_ecc(card->handle) : card->at_start;
     if (now.result != NVML_SUCCESS)
         return facts_add_look(facts, TOPIC_ECC,
                               now.result == NVML_ERROR_NOT_SUPPORTED
@@ -74,13 +78,15 @@ static void add_holders(const struct card *card, struct facts *facts) {
     unsigned graphics = MOST_HOLDERS;
     if (NVML(&nvml, nvmlDeviceGetComputeRunningProcesses, card->handle, &compute, holders))
         compute = 0;
-    if (NVML(&nvml, nvmlDeviceGetGraphicsRunningProcesses, card->handle, &graphics, holders + compute))
+    if (NVML(&nvml, nvmlDeviceGetGraphicsRunningProcesses, card->handle, &graphics,
+             holders + compute))
         graphics = 0;
     for (unsigned i = 0; i < compute + graphics; i++) {
         bool listed_twice = false;
         for (unsigned j = 0; i >= compute && j < compute; j++)
             listed_twice |= holders[j].pid == holders[i].pid;
-        if (listed_twice || holders[i].usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE)
+        if (listed_twice ||
+            holders[i].usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE)
             continue;
         struct fact *fact = facts_add(facts, FACT_MEMORY_HOLDER);
         fact_set_text(fact, F_PCI, card->pci);
@@ -97,7 +103,7 @@ static void add_xids(struct facts *facts) {
         struct fact *fact = facts_add(facts, FACT_XID);
         fact_set_integer(fact, F_XID, (int64_t)event.eventData);
         fact_set_text(fact, F_SOURCE, "NVML");
-        each_item(card, &cards)
+        each_item (card, &cards)
             if (card->handle == event.device)
                 fact_set_text(fact, F_PCI, card->pci);
     }
@@ -108,7 +114,7 @@ static void answer(struct facts *facts) {
         facts_add_look(facts, TOPIC_ECC, unavailable->message);
         return;
     }
-    each_item(card, &cards) {
+    each_item (card, &cards) {
         fact_set_text(add_ecc(card, facts), F_PCI, card->pci);
         if (card->sends_xids)
             fact_set_text(facts_add_look(facts, TOPIC_XIDS, NULL), F_PCI, card->pci);

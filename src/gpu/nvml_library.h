@@ -19,7 +19,7 @@
     X(nvmlEventSetWait)
 
 struct nvml {
-#define DECLARE(function) __typeof__(function) *function; // NOLINT(*-parentheses)
+#define DECLARE(function) __typeof__(function) *function;
     NVML_FUNCTIONS(DECLARE)
 #undef DECLARE
 };

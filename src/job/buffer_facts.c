@@ -1,14 +1,17 @@
 #include "job/process.h"
 
 /* The kernel log gives the page that faulted, not the byte. */
-enum { PAGE_BYTES = 4096 };
+enum {
+    PAGE_BYTES = 4096
+};
 
 /* 0 if the page overlaps the buffer. */
 static int64_t distance_to(const struct ring_buffer *buffer, uint64_t page) {
     uint64_t end = buffer->address + buffer->bytes;
     if (page >= end)
         return (int64_t)((page - end + 1) & INT64_MAX);
-    return page + PAGE_BYTES <= buffer->address ? -(int64_t)((buffer->address - page) & INT64_MAX) : 0;
+    return page + PAGE_BYTES <= buffer->address ? -(int64_t)((buffer->address - page) & INT64_MAX)
+                                                : 0;
 }
 
 static bool is_nearer(const struct ring_buffer *a, const struct ring_buffer *b, uint64_t page) {

@@ -6,7 +6,11 @@
 #include "binary/demangle.h"
 #include "job/process.h"
 
-enum { MOST_FRAMES = 32, RUNTIME_DEPTH = 8, REPORTED_FRAMES = 6 };
+enum {
+    MOST_FRAMES = 32,
+    RUNTIME_DEPTH = 8,
+    REPORTED_FRAMES = 6
+};
 
 struct frame {
     const char *path;
@@ -43,7 +47,8 @@ static void read_stack(const struct process *process, text_ref ref, struct stack
 }
 
 static bool is_runtime_call(const struct frame *frame) {
-    const char *name = frame->name && starts_with(frame->name, "__") ? frame->name + 2 : frame->name;
+    const char *name =
+        frame->name && starts_with(frame->name, "__") ? frame->name + 2 : frame->name;
     return name && starts_with(name, "cuda") && isupper((unsigned char)name[4]);
 }
 
@@ -63,7 +68,8 @@ static bool is_plumbing(const struct frame *frame, const char *kernel_symbol) {
 }
 
 /* Returns the first frame that is the job's, and sets the runtime call that it made. */
-static size_t skip_runtime(const struct stack *stack, const char *kernel_symbol, struct fact *fact) {
+static size_t skip_runtime(const struct stack *stack, const char *kernel_symbol,
+                           struct fact *fact) {
     size_t first = 0;
     for (size_t i = 0; i < stack->depth && i < first + RUNTIME_DEPTH; i++) {
         const struct frame *frame = &stack->frames[i];

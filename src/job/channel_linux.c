@@ -16,7 +16,8 @@ struct error *channel_init(struct channel *channel) {
     uint64_t random[2];
     if (uv_random(NULL, NULL, random, sizeof random, 0, NULL) != 0)
         return error_create("the system gives no random numbers");
-    snprintf(channel->name, sizeof channel->name, "%d.gpuwhy.%012" PRIx64, getpid(), random[0] >> 16);
+    snprintf(channel->name, sizeof channel->name, "%d.gpuwhy.%012" PRIx64, getpid(),
+             random[0] >> 16);
     snprintf(channel->token, sizeof channel->token, "%016" PRIx64, random[1]);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path + 1, channel->name, sizeof channel->name);
@@ -74,7 +75,8 @@ static int read_control(struct msghdr *message, long *pid) {
 bool channel_receive(const struct channel *channel, struct news *news) {
     for (;;) {
         struct ring_message body;
-        _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+        _Alignas(struct cmsghdr) char
+            control[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
         struct msghdr message = {.msg_iov = &(struct iovec){&body, sizeof body},
                                  .msg_iovlen = 1,
                                  .msg_control = control,

@@ -32,7 +32,8 @@ struct error *dumps_arm(struct dumps *dumps, text_list *environment) {
     AUTO_FREE char *pipe = format_text("%s/" PIPE_PREFIX "%%p", folder);
     environment_set(environment, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1");
     environment_set(environment, "CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1");
-    environment_set(environment, "CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION", "1"); /* 0 is skip_abort */
+    environment_set(environment, "CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION",
+                    "1"); /* 0 is skip_abort */
     environment_set(environment, "CUDA_COREDUMP_GENERATION_FLAGS", LIGHT_DUMP_FLAGS);
     environment_set(environment, "CUDA_COREDUMP_FILE", file);
     environment_set(environment, "CUDA_COREDUMP_PIPE", pipe);
@@ -53,7 +54,7 @@ void dumps_remove_folder(const struct dumps *dumps) {
 
 void dumps_deinit(struct dumps *dumps) {
     dumps_remove_folder(dumps);
-    each_item(file, &dumps->files)
+    each_item (file, &dumps->files)
         facts_deinit(&file->facts);
     free(dumps->files.items);
     free(dumps->folder);
@@ -75,7 +76,7 @@ bool dumps_request(const struct dumps *dumps, long pid) {
 }
 
 struct dump_file *dumps_find(const struct dumps *dumps, long pid) {
-    each_item(file, &dumps->files)
+    each_item (file, &dumps->files)
         if (file->pid == pid)
             return file;
     return NULL;
@@ -132,7 +133,7 @@ static void find_new_files(struct dumps *dumps, double now) {
 
 void dumps_poll(struct dumps *dumps, double now) {
     find_new_files(dumps, now);
-    each_item(file, &dumps->files)
+    each_item (file, &dumps->files)
         if (!file->settled && now - file->tried_at >= RETRY_SECONDS)
             try_file(dumps, file, now, now - file->seen_at >= LONGEST_WRITE_SECONDS);
 }
@@ -145,7 +146,7 @@ void dumps_settle(struct dumps *dumps, long pid) {
 }
 
 bool dumps_are_being_written(const struct dumps *dumps) {
-    each_item(file, &dumps->files)
+    each_item (file, &dumps->files)
         if (!file->settled)
             return true;
     return false;

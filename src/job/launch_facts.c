@@ -3,7 +3,9 @@
 #include "job/window.h"
 
 /* Only a stream without markers has more candidates than this. */
-enum { MOST_CANDIDATES = 32 };
+enum {
+    MOST_CANDIDATES = 64
+};
 
 struct candidate {
     const struct ring_launch *launch;

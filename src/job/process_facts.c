@@ -45,7 +45,8 @@ static void add_device(const struct ring *ring, uint32_t index, struct facts *fa
         *at = (char)tolower((unsigned char)*at);
     set_string(fact, F_PCI, pci);
     if (context->major)
-        set_string(fact, F_COMPUTE_CAPABILITY, format_text("%d.%d", context->major, context->minor));
+        set_string(fact, F_COMPUTE_CAPABILITY,
+                   format_text("%d.%d", context->major, context->minor));
     set_unless_zero(fact, F_TOTAL_BYTES, (int64_t)context->total_bytes);
     if (context->watchdog >= 0)
         fact_set_flag(fact, F_WATCHDOG, context->watchdog);
@@ -139,7 +140,7 @@ void process_collect(const struct process *process, struct facts *facts) {
         if (ring->failures[i].count)
             add_failure(process, &ring->failures[i], facts);
     AUTO_FREE char *assertion = RING_STRING(ring->assertion);
-    struct fact *fact = read_assertion_line(assertion, facts);
+    struct fact *fact = ends_with(assertion, "\n") ? read_assertion_line(assertion, facts) : NULL;
     if (fact)
         fact_set_integer(fact, F_PID, process->pid);
     /* A process can also die of a fault that no call told it of. */
@@ -151,8 +152,9 @@ void process_collect(const struct process *process, struct facts *facts) {
                    "the driver refused progress markers", facts);
     add_blind_spot(process, ring->dump_disarmed, TOPIC_DUMP,
                    "not armed under MPS, where a dump would fault the other clients", facts);
-    add_blind_spot(process, ring->driver_version && !ring->driver_logs, TOPIC_DRIVER_LOG,
-                   "this driver keeps no log, so errors that the runtime finds by itself are not seen", facts);
+    add_blind_spot(
+        process, ring->driver_version && !ring->driver_logs, TOPIC_DRIVER_LOG,
+        "this driver keeps no log, so errors that the runtime finds by itself are not seen", facts);
 }
 
 bool process_dropped_launch(const struct process *process, double now) {

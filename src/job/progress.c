@@ -12,7 +12,9 @@
 /* A call that waited this long saw the work die; a quicker one may have found it long dead. */
 #define WAITED_SECONDS 0.1
 
-enum { MOST_LONG_KERNELS = 64 };
+enum {
+    MOST_LONG_KERNELS = 64
+};
 
 static void note_long_work(struct process *process, size_t index, enum fact_kind kind,
                            double seconds, double watchdog) {
@@ -24,7 +26,7 @@ static void note_long_work(struct process *process, size_t index, enum fact_kind
     set_launch(work, process, &process->progress.streams[index].launch);
     size_t kept = 0;
     struct fact *fact = NULL;
-    each_fact(known, &process->progress.facts, kind) {
+    each_fact (known, &process->progress.facts, kind) {
         kept++;
         if (kind == FACT_LONG_BATCH ||
             (facts_agree(known, work, F_KERNEL) && facts_agree(known, work, F_GRAPH_KERNELS)))
@@ -51,6 +53,10 @@ static void move_on(struct process *process, size_t index, struct window window,
     double ended = now - last_sample > LONGEST_STEP_SECONDS ? last_sample : moved_at;
     if (was_running)
         note_long_work(process, index, FACT_LONG_KERNEL, ended - stream->started, watchdog);
+    /* Work that was first seen at the last sample may have taken next to no time. */
+    if (was_running && stream->stuck_seconds > 0)
+        pace_learn(process, index, ring_launches_done(process->ring, index) - stream->running + 1,
+                   ended - stream->started);
     double batch_seconds = ended - stream->busy_since;
     bool was_batch = was_running && stream->busy_since < stream->started;
 
@@ -97,6 +103,10 @@ void progress_sample(struct process *process, double now, double watchdog) {
             move_on(process, i, window, now, watchdog);
         else if (window.first)
             stream->stuck_seconds += step;
+        if (window.last != stream->last) {
+            stream->last = window.last;
+            stream->allowance_seconds = pace_allowance(process, i);
+        }
         stream->done = done;
         stream->closed = window.closed;
     }
@@ -112,8 +122,9 @@ void progress_set_run_time(const struct process *process, struct fact *fact) {
     const struct stream_progress *longest = NULL;
     for (size_t i = 0; i < ring_stream_count(ring); i++) {
         const struct stream_progress *stream = &process->progress.streams[i];
-        if (stream->running && (!longest || stream->closed > longest->closed ||
-                                (stream->closed == longest->closed && stream->started < longest->started)))
+        if (stream->running &&
+            (!longest || stream->closed > longest->closed ||
+             (stream->closed == longest->closed && stream->started < longest->started)))
             longest = stream;
     }
     if (!longest)

@@ -9,11 +9,13 @@ struct process;
 /* Times are on the steady clock. The counts of seconds leave out any while gpuwhy was stopped. */
 struct stream_progress {
     uint64_t running; /* the first place of its window, or 0 */
+    uint64_t last;    /* of its window */
     uint64_t done;
     bool closed;
     double started;
     double busy_since;
     double stuck_seconds;
+    double allowance_seconds; /* what all but one of the window's launches usually take */
     struct ring_launch launch;
 };
 
@@ -22,10 +24,21 @@ struct thread_progress {
     double blocked_seconds;
 };
 
+enum {
+    PACE_SLOTS = 1024
+};
+
+/* The longest that a launch of one kernel has been seen to take. */
+struct pace {
+    text_ref kernel;
+    double seconds;
+};
+
 struct stall {
-    int number; /* 0 while there is none */
+    int number;    /* 0 while there is none */
     size_t stream; /* RING_STREAMS if no marker proves which one is stuck */
     double seconds;
+    double allowance_seconds;
     struct fact *fact;
 };
 
@@ -38,12 +51,19 @@ struct progress {
     struct facts facts; /* stalls with their launches, long kernels and long batches */
     struct stream_progress streams[RING_STREAMS];
     struct thread_progress threads[RING_THREADS];
+    struct pace paces[PACE_SLOTS];
 };
 
 /* Reads the markers. With a `watchdog` limit, it also notes the work that comes near it. */
 void progress_sample(struct process *process, double now, double watchdog);
 /* Adds to the fact of the process's fault how long the work had run. */
-void progress_set_run_time(const struct process *process, struct fact *fault);
+void progress_set_run_time(const struct process *process, struct fact *fact);
+
+/* pace.c: keeps a run of long, healthy launches between two markers from passing for a stall. */
+
+/* Call when the stream leaves its window, having finished `launches` in `seconds`. */
+void pace_learn(struct process *process, size_t stream, uint64_t launches, double seconds);
+double pace_allowance(const struct process *process, size_t stream);
 
 /* stall.c. Call after each sample; true when a stall has just begun. With `stall_after` 0, any
  * unfinished work counts as one. */

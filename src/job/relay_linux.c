@@ -14,13 +14,16 @@
 #include "job/job.h"
 #include "job/relay.h"
 
-/* Schedulers signal a job's processes one by one, so the witness may get its copy a little later. */
+/* Schedulers signal a job's processes one by one, so the witness may get its copy a little later.
+ */
 #define WITNESS_PATIENCE_SECONDS 0.03
 #define WITNESS_MEMORY_SECONDS 0.25
 /* After the job has ended, a signal still gets the report before it is obeyed. */
 #define REPORT_GRACE_SECONDS 5
 
-enum { DESCRIPTORS_TO_CLOSE = 64 };
+enum {
+    DESCRIPTORS_TO_CLOSE = 64
+};
 
 static atomic_long job;
 static atomic_bool quit_requested;

@@ -43,13 +43,15 @@ void set_device(struct fact *fact, const struct ring *ring, uint32_t context) {
 
 static void set_graph_kernels(struct fact *fact, char *symbols) {
     char *rest;
-    for (char *symbol = strtok_r(symbols, "\n", &rest); symbol; symbol = strtok_r(NULL, "\n", &rest)) {
+    for (char *symbol = strtok_r(symbols, "\n", &rest); symbol;
+         symbol = strtok_r(NULL, "\n", &rest)) {
         AUTO_FREE char *name = demangle(symbol);
         fact_append_text(fact, F_GRAPH_KERNELS, name);
     }
 }
 
-void set_launch(struct fact *fact, const struct process *process, const struct ring_launch *launch) {
+void set_launch(struct fact *fact, const struct process *process,
+                const struct ring_launch *launch) {
     AUTO_FREE char *symbol = ring_copy_text(process->ring, launch->kernel);
     if (launch->flags & LAUNCH_GRAPH) {
         set_graph_kernels(fact, symbol ? symbol : (char[]){"..."});

@@ -7,7 +7,11 @@
 #define DRIVER_DEADLINE_SECONDS 3.0
 
 /* A long job can start any number of processes, and gpuwhy's memory must not follow. */
-enum { MOST_HEALTHY_PROCESSES = 256, MOST_PROCESSES = 512, LOADER_FAILED = 127 };
+enum {
+    MOST_HEALTHY_PROCESSES = 256,
+    MOST_PROCESSES = 512,
+    LOADER_FAILED = 127
+};
 
 void run_facts_begin(struct supervisor *supervisor) {
     const struct job_options *options = supervisor->options;
@@ -26,7 +30,8 @@ void run_facts_begin(struct supervisor *supervisor) {
         fact_set_real(job, F_WATCHDOG_SECONDS, options->watchdog);
 }
 
-void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic, const char *reason) {
+void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic,
+                              const char *reason) {
     if (!facts_with_text(&supervisor->settled, FACT_COULD_NOT_LOOK, F_REASON, reason))
         facts_add_look(&supervisor->settled, topic, reason);
 }
@@ -35,7 +40,7 @@ void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic, 
 static void merge(struct facts *facts, const struct facts *more) {
     for (const struct fact *fact = more->first; fact; fact = fact_next(fact)) {
         enum fact_kind kind = fact_kind(fact);
-        enum field identity = kind != FACT_DEVICE         ? F_REASON
+        enum field identity = kind != FACT_DEVICE        ? F_REASON
                               : fact_has(fact, F_DEVICE) ? F_DEVICE
                                                          : F_ORDINAL;
         if ((kind != FACT_DEVICE && kind != FACT_COULD_NOT_LOOK) ||
@@ -66,7 +71,7 @@ static void add_dump(const struct dump_file *dump, long pid, struct facts *facts
 static const struct fact *page_fault_of(const struct supervisor *supervisor,
                                         const struct process *process, const struct facts *facts) {
     const struct fact *found = NULL;
-    each_fact(xid, &supervisor->machine.events, FACT_XID) {
+    each_fact (xid, &supervisor->machine.events, FACT_XID) {
         if (!fact_has(xid, F_ADDRESS) || !facts_matching(facts, FACT_DEVICE, F_PCI, xid))
             continue;
         if (fact_integer(xid, F_PID) == process->pid)
@@ -83,17 +88,19 @@ static void collect_process(struct supervisor *supervisor, struct process *proce
     struct dump_file *dump = dumps_find(&supervisor->dumps, process->ring->pid);
     if (dump)
         dump->claimed = true;
-    process->dumped_exception = dump && !facts_first(&dump->facts, FACT_THREADS) &&
-                                !process->progress.stall.number;
+    process->dumped_exception =
+        dump && !facts_first(&dump->facts, FACT_THREADS) && !process->progress.stall.number;
     process_collect(process, facts);
     const struct fact *xid = page_fault_of(supervisor, process, facts);
     if (xid)
         add_nearest_buffer(process, (uint64_t)fact_integer(xid, F_ADDRESS), facts);
     if (dump)
         add_dump(dump, process->pid, facts);
-    else if (supervisor->dumps.folder && process->ring->fault.count && !process->ring->dump_disarmed)
-        facts_add_look(facts, TOPIC_DUMP,
-                       "the driver wrote none; it does not while a profiler or debugger is attached");
+    else if (supervisor->dumps.folder && process->ring->fault.count &&
+             !process->ring->dump_disarmed)
+        facts_add_look(
+            facts, TOPIC_DUMP,
+            "the driver wrote none; it does not while a profiler or debugger is attached");
 }
 
 static bool is_remarkable(const struct facts *facts) {
@@ -118,7 +125,8 @@ void run_facts_settle(struct supervisor *supervisor, struct process *process) {
     } else {
         /* The newest failure may be the fatal one, so it takes the place of the one before. */
         facts_remove_with(&supervisor->settled, F_PID, supervisor->last_settled);
-        run_facts_add_blind_spot(supervisor, TOPIC_SOME_PROCESSES, "too many failed to keep them all");
+        run_facts_add_blind_spot(supervisor, TOPIC_SOME_PROCESSES,
+                                 "too many failed to keep them all");
     }
     if (limit == MOST_PROCESSES)
         supervisor->last_settled = process->pid;
@@ -137,8 +145,9 @@ static void add_missing_driver(const struct supervisor *supervisor, struct facts
     if (!error)
         error_destroy(worker_ask(worker, DRIVER_DEADLINE_SECONDS, &answer));
     worker_destroy(worker);
-    each_fact(missing, &answer, FACT_DRIVER_MISSING) {
-        fact_set_real(missing, F_TIME, loader_failed ? supervisor->ended_at : supervisor->driver_sought_at);
+    each_fact (missing, &answer, FACT_DRIVER_MISSING) {
+        fact_set_real(missing, F_TIME,
+                      loader_failed ? supervisor->ended_at : supervisor->driver_sought_at);
         facts_add_copy(facts, missing);
     }
 }
@@ -155,19 +164,20 @@ static void add_ending(struct supervisor *supervisor, struct facts *facts) {
     if (!supervisor->recorder_loaded && !facts_first(facts, FACT_PROCESS) &&
         !facts_first(facts, FACT_DRIVER_MISSING) &&
         !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB))
-        facts_add_look(facts, TOPIC_JOB,
-                       "it did not load the recorder: it may be static or set-user-ID, or it failed to start");
+        facts_add_look(
+            facts, TOPIC_JOB,
+            "it did not load the recorder: it may be static or set-user-ID, or it failed to start");
 }
 
 void run_facts_collect(struct supervisor *supervisor, struct facts *facts) {
     machine_watch_poll(&supervisor->machine);
     facts_add_all(facts, &supervisor->settled);
-    each_item(process, &supervisor->processes) {
+    each_item (process, &supervisor->processes) {
         AUTO_FACTS own = {0};
         collect_process(supervisor, *process, &own);
         merge(facts, &own);
     }
-    each_item(dump, &supervisor->dumps.files)
+    each_item (dump, &supervisor->dumps.files)
         if (!dump->claimed)
             add_dump(dump, dump->pid, facts);
     machine_watch_collect(&supervisor->machine, &supervisor->seen, facts);

@@ -14,7 +14,10 @@
 
 #define RECORDER_FILE "libgpuwhy-recorder.so"
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
+enum {
+    CANNOT_RUN = 126,
+    NOT_FOUND = 127
+};
 
 static sigset_t inherited_mask;
 static struct sigaction inherited_child_action;
@@ -23,11 +26,11 @@ void environment_set(text_list *environment, const char *name, const char *value
     *array_push(environment) = format_text("%s=%s", name, value);
 }
 
-static void add_to_list(text_list *environment, const char *name, const char *item,
-                        bool first) {
+static void add_to_list(text_list *environment, const char *name, const char *item, bool first) {
     const char *old = getenv(name);
-    AUTO_FREE char *list = !old || !*old ? copy_text(item)
-                                         : format_text("%s:%s", first ? item : old, first ? old : item);
+    AUTO_FREE char *list = !old || !*old
+                               ? copy_text(item)
+                               : format_text("%s:%s", first ? item : old, first ? old : item);
     environment_set(environment, name, list);
 }
 
@@ -89,10 +92,9 @@ static void release_inherited_descriptors(void) {
     }
 }
 
-__attribute__((noreturn)) static void become_job(char **command,
-                                                 const text_list *environment,
+__attribute__((noreturn)) static void become_job(char **command, const text_list *environment,
                                                  bool ignore_quit, int failure_pipe) {
-    each_item(setting, environment)
+    each_item (setting, environment)
         putenv(*setting);
     if (ignore_quit)
         signal(SIGQUIT, SIG_IGN);
@@ -103,8 +105,8 @@ __attribute__((noreturn)) static void become_job(char **command,
     _exit(write(failure_pipe, &cause, sizeof cause) < 0 ? NOT_FOUND : CANNOT_RUN);
 }
 
-struct error *spawn_job(char **command, const text_list *environment, bool ignore_quit,
-                        long *pid, int *status) {
+struct error *spawn_job(char **command, const text_list *environment, bool ignore_quit, long *pid,
+                        int *status) {
     int failure_pipe[2];
     *status = CANNOT_RUN;
     if (pipe2(failure_pipe, O_CLOEXEC) != 0)

@@ -1,4 +1,5 @@
 /* Decides when a process has stalled. */
+#include <math.h>
 #include <string.h>
 
 #include "base/os.h"
@@ -8,7 +9,10 @@
 #include "recorder/calls.h"
 
 /* A job of long kernels stalls again and again; only so many keep their launches on record. */
-enum { MOST_STALLS = 32, NO_STREAM = RING_STREAMS };
+enum {
+    MOST_STALLS = 32,
+    NO_STREAM = RING_STREAMS
+};
 
 /* The call that a thread has been waiting in for `seconds`, or null. A long load or launch may be
  * the compiler at work, so only calls that wait for the GPU count. */
@@ -24,8 +28,13 @@ static const char *waiting_call(const struct process *process, double seconds) {
     return NULL;
 }
 
+/* A request, which has no limit, is answered whatever the work usually takes. */
+static bool is_overdue(const struct stream_progress *stream, double waited, double limit) {
+    return limit == 0 || waited >= limit + stream->allowance_seconds;
+}
+
 static bool is_stuck(const struct stream_progress *stream, double seconds) {
-    return stream->running && stream->closed && stream->stuck_seconds >= seconds;
+    return stream->running && stream->closed && is_overdue(stream, stream->stuck_seconds, seconds);
 }
 
 static size_t longest_stuck_stream(const struct process *process, double seconds) {
@@ -49,6 +58,9 @@ static bool has_unmarked_work(const struct process *process) {
 static bool waits_in_vain(const struct process *process, double seconds) {
     const struct progress *progress = &process->progress;
     const char *call = waiting_call(process, seconds);
+    for (size_t i = 0; i < ring_stream_count(process->ring); i++)
+        if (!is_overdue(&progress->streams[i], progress->quiet_seconds, seconds))
+            return false;
     if (progress->quiet_seconds < seconds)
         return false;
     if (has_unmarked_work(process))
@@ -59,6 +71,10 @@ static bool waits_in_vain(const struct process *process, double seconds) {
 static void begin_stall(struct process *process, size_t stream, double stall_after) {
     struct progress *progress = &process->progress;
     progress->stall = (struct stall){.number = ++progress->stall_count, .stream = stream};
+    for (size_t i = 0; i < ring_stream_count(process->ring); i++)
+        if (stream == NO_STREAM || stream == i)
+            progress->stall.allowance_seconds =
+                fmax(progress->stall.allowance_seconds, progress->streams[i].allowance_seconds);
     if (progress->stall_count > MOST_STALLS) {
         /* The newest stall may be the fatal one, so it takes the place of the last. */
         progress->stall.number = progress->stall_count = MOST_STALLS;

@@ -17,14 +17,15 @@ static const char *reason_to_stop(const struct supervisor *supervisor) {
         return NULL;
     if (relay_quit_was_requested())
         return "request";
-    each_item(process, &supervisor->processes)
-        if (hang_after > 0 && (*process)->progress.stall.seconds >= hang_after)
+    each_item (process, &supervisor->processes)
+        if (hang_after > 0 && (*process)->progress.stall.seconds >=
+                                  hang_after + (*process)->progress.stall.allowance_seconds)
             return "stall";
     return NULL;
 }
 
 static void request_dumps(struct supervisor *supervisor) {
-    each_item(item, &supervisor->processes) {
+    each_item (item, &supervisor->processes) {
         struct process *process = *item;
         if (relay_quit_was_requested())
             stall_update(process, 0);
@@ -33,12 +34,13 @@ static void request_dumps(struct supervisor *supervisor) {
         if (dumps_request(&supervisor->dumps, process->ring->pid))
             *array_push(&supervisor->stopping.awaited) = process->ring->pid;
         else if (process->progress.stall.number)
-            run_facts_add_blind_spot(supervisor, TOPIC_DUMP, "the driver takes no requests for one");
+            run_facts_add_blind_spot(supervisor, TOPIC_DUMP,
+                                     "the driver takes no requests for one");
     }
 }
 
 static bool dumps_are_done(struct supervisor *supervisor, double now) {
-    each_item(pid, &supervisor->stopping.awaited) {
+    each_item (pid, &supervisor->stopping.awaited) {
         if (dumps_find(&supervisor->dumps, *pid))
             continue;
         if (now - supervisor->stopping.began < DUMP_START_SECONDS && supervisor->processes.count)
@@ -53,7 +55,7 @@ static void list_victims(struct supervisor *supervisor) {
     process_list *victims = &supervisor->stopping.victims;
     if (!supervisor->job_ended && !process_is_listed(victims, supervisor->job))
         *array_push(victims) = supervisor->job;
-    each_item(process, &supervisor->processes)
+    each_item (process, &supervisor->processes)
         if (!process_is_listed(victims, (*process)->pid))
             *array_push(victims) = (*process)->pid;
     process_add_descendants(victims);
@@ -61,7 +63,7 @@ static void list_victims(struct supervisor *supervisor) {
 
 static void forget_dead_victims(process_list *victims) {
     size_t alive = 0;
-    each_item(pid, victims)
+    each_item (pid, victims)
         if (process_is_alive(*pid))
             victims->items[alive++] = *pid;
     victims->count = alive;
@@ -69,7 +71,7 @@ static void forget_dead_victims(process_list *victims) {
 
 static void signal_victims(struct supervisor *supervisor, int signal) {
     list_victims(supervisor);
-    each_item(pid, &supervisor->stopping.victims)
+    each_item (pid, &supervisor->stopping.victims)
         kill((pid_t)*pid, signal);
 }
 

@@ -30,7 +30,7 @@ struct supervisor {
     struct stopping stopping;
     struct host_symbols *symbols;
     ARRAY(struct process *) processes;
-    process_list seen; /* the job's first process, and those that used CUDA */
+    process_list seen;    /* the job's first process, and those that used CUDA */
     struct facts settled; /* of the run itself, and of processes that have ended */
     size_t settled_processes;
     long last_settled;

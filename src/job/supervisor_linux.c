@@ -12,7 +12,10 @@
 #define WATCHDOG_SAMPLES 200
 #define OUTLIVE_SECONDS 3.0
 
-enum { REFUSED = 2, MOST_SEEN = 4096 };
+enum {
+    REFUSED = 2,
+    MOST_SEEN = 4096
+};
 
 static void notify(struct supervisor *supervisor, enum job_event event) {
     if (supervisor->job_ended)
@@ -58,11 +61,13 @@ static void read_news(struct supervisor *supervisor) {
         if (news.what == NEWS_RING)
             add_process(supervisor, &news);
         else if (news.what == NEWS_NO_RING)
-            run_facts_add_blind_spot(supervisor, TOPIC_JOB, "a process could not share memory with gpuwhy");
+            run_facts_add_blind_spot(supervisor, TOPIC_JOB,
+                                     "a process could not share memory with gpuwhy");
         else if (news.what == NEWS_OPENCL)
-            run_facts_add_blind_spot(supervisor, TOPIC_JOB, "it uses OpenCL, which is not recorded");
+            run_facts_add_blind_spot(supervisor, TOPIC_JOB,
+                                     "it uses OpenCL, which is not recorded");
     }
-    each_item(process, &supervisor->processes)
+    each_item (process, &supervisor->processes)
         if ((*process)->ring->driver_found)
             machine_watch_gpus(&supervisor->machine);
     if (short_of_memory)
@@ -72,7 +77,8 @@ static void read_news(struct supervisor *supervisor) {
 /* As a container's first process, gpuwhy also inherits every orphan. */
 static void reap_children(struct supervisor *supervisor) {
     for (siginfo_t child = {0};
-         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid; child.si_pid = 0) {
+         waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid;
+         child.si_pid = 0) {
         if (child.si_pid == supervisor->job && !supervisor->job_ended) {
             relay_forget_job();
             supervisor->job_ended = true;
@@ -123,7 +129,8 @@ static bool take_turn(struct supervisor *supervisor) {
         supervisor->outlived_fault = true;
         notify(supervisor, JOB_OUTLIVED_FAULT);
     }
-    return !supervisor->job_ended || (supervisor->stopping.reason && !supervisor->stopping.finished);
+    return !supervisor->job_ended ||
+           (supervisor->stopping.reason && !supervisor->stopping.finished);
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -165,13 +172,13 @@ static void supervise(struct supervisor *supervisor) {
             os_sleep(tick);
     }
     if (supervisor->processes.count)
-        run_facts_add_blind_spot(supervisor, TOPIC_SOME_PROCESSES, "they were still running when the job ended");
+        run_facts_add_blind_spot(supervisor, TOPIC_SOME_PROCESSES,
+                                 "they were still running when the job ended");
     while (supervisor->processes.count)
         settle(supervisor, 0);
 }
 
-static struct error *attach_recorder(struct supervisor *supervisor,
-                                     text_list *environment) {
+static struct error *attach_recorder(struct supervisor *supervisor, text_list *environment) {
     const struct job_options *options = supervisor->options;
     TRY(channel_init(&supervisor->channel));
     AUTO_FREE char *settings =
@@ -192,13 +199,16 @@ static struct error *start(struct supervisor *supervisor) {
     if (unrecorded)
         run_facts_add_blind_spot(supervisor, TOPIC_JOB, unrecorded->message);
     /* Without the recorder's markers, an armed job could be told that faulted work succeeded. */
-    AUTO_ERROR *unarmed = options->dump && !unrecorded ? dumps_arm(&supervisor->dumps, &environment) : NULL;
+    AUTO_ERROR *unarmed =
+        options->dump && !unrecorded ? dumps_arm(&supervisor->dumps, &environment) : NULL;
     if (unarmed)
         run_facts_add_blind_spot(supervisor, TOPIC_DUMP, unarmed->message);
     bool armed = supervisor->dumps.folder;
-    TRY(spawn_job(options->command, &environment, armed, &supervisor->job, &supervisor->outcome.status));
+    TRY(spawn_job(options->command, &environment, armed, &supervisor->job,
+                  &supervisor->outcome.status));
     *array_push(&supervisor->seen) = supervisor->job;
-    relay_start(&(struct relay_options){supervisor->job, armed, remove_dump_folder, &supervisor->dumps});
+    relay_start(
+        &(struct relay_options){supervisor->job, armed, remove_dump_folder, &supervisor->dumps});
     return NULL;
 }
 
@@ -223,8 +233,10 @@ struct error *job_run(const struct job_options *options, struct facts *facts,
                             "run without --dump and --hang-after");
     }
     spawn_prepare();
-    SCOPED(supervisor_deinit) struct supervisor supervisor = {
-        .options = options, .symbols = host_symbols_create(), .dumps.save_path = options->save_dump};
+    SCOPED(supervisor_deinit)
+    struct supervisor supervisor = {.options = options,
+                                    .symbols = host_symbols_create(),
+                                    .dumps.save_path = options->save_dump};
     machine_watch_init(&supervisor.machine);
     run_facts_begin(&supervisor);
     struct error *error = start(&supervisor);

@@ -14,7 +14,10 @@ const struct cause_row *know_cause(enum cause cause) {
 }
 
 struct error_row know_cuda_error(int64_t number) {
-    enum { LOCAL, STICKY };
+    enum {
+        LOCAL,
+        STICKY
+    };
     switch (number) {
 #define CUDA_ERROR(code, name, lifetime, cause, meaning)                                           \
     case code:                                                                                     \
@@ -50,11 +53,19 @@ struct xid_row know_xid(int64_t number) {
     }
 }
 
+bool xid_concerns_machine(int64_t number) {
+    enum xid_effect effect = know_xid(number).effect;
+    return effect != XID_PROGRAM && effect != XID_BYSTANDER && effect != XID_ECHO;
+}
+
 struct signal_row know_signal(int64_t number) {
-    enum { INSIDE, OUTSIDE };
+    enum {
+        INSIDE,
+        OUTSIDE
+    };
     switch (number) {
-#define SIGNAL(code, name, origin) \
-    case code: \
+#define SIGNAL(code, name, origin)                                                                 \
+    case code:                                                                                     \
         return (struct signal_row){name, origin};
 #include "knowledge/signals.def"
 #undef SIGNAL

@@ -24,7 +24,14 @@ struct error_row {
     bool sticky;
 };
 
-enum xid_effect { XID_UNKNOWN, XID_PROGRAM, XID_FATAL, XID_ADVISORY, XID_ECHO };
+enum xid_effect {
+    XID_UNKNOWN,
+    XID_PROGRAM,
+    XID_BYSTANDER,
+    XID_FATAL,
+    XID_ADVISORY,
+    XID_ECHO
+};
 
 struct xid_row {
     const char *meaning;
@@ -42,6 +49,8 @@ const struct cause_row *know_cause(enum cause cause);
 struct error_row know_cuda_error(int64_t number);
 struct error_row know_exception(int64_t number);
 struct xid_row know_xid(int64_t number);
+/* Whether an Xid can point at the GPU or its driver, rather than at a program. */
+bool xid_concerns_machine(int64_t number);
 struct signal_row know_signal(int64_t number);
 /* `file` is a library's name without its folder. */
 bool know_vendor_library(const char *file);

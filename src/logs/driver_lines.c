@@ -38,7 +38,8 @@ struct fact *read_xid_line(const char *line, struct facts *facts) {
     unsigned bus;
     unsigned device;
     unsigned xid;
-    if (!at || sscanf(at + (starts_with(at, "PCI:") ? 4 : 0), "%8x:%2x:%2x", &domain, &bus, &device) != 3)
+    if (!at ||
+        sscanf(at + (starts_with(at, "PCI:") ? 4 : 0), "%8x:%2x:%2x", &domain, &bus, &device) != 3)
         return NULL;
     const char *details = after(at, "): ");
     if (!details || sscanf(details, "%4u", &xid) != 1)

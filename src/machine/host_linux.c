@@ -40,7 +40,8 @@ long host_oom_kills(void) {
         const char *entry = strstr(groups, versions[i].entry);
         if (!entry)
             continue;
-        long kills = read_oom_kills(versions[i].root, entry + strlen(versions[i].entry), versions[i].file);
+        long kills =
+            read_oom_kills(versions[i].root, entry + strlen(versions[i].entry), versions[i].file);
         /* A container may have its own group mounted as the root. */
         return kills >= 0 ? kills : read_oom_kills(versions[i].root, "", versions[i].file);
     }
@@ -70,7 +71,10 @@ struct process_status {
 };
 
 static struct process_status read_status(long pid) {
-    enum { PARENT = 1, THREADS = 17 };
+    enum {
+        PARENT = 1,
+        THREADS = 17
+    };
     struct process_status status = {0};
     AUTO_FREE char *line = read_process_file(pid, "stat");
     char *field = line ? strrchr(line, ')') : NULL;
@@ -107,7 +111,7 @@ char *process_name(long pid) {
 }
 
 bool process_is_listed(const process_list *processes, long pid) {
-    each_item(listed, processes)
+    each_item (listed, processes)
         if (*listed == pid)
             return true;
     return false;

@@ -10,7 +10,10 @@
 #include "machine/host.h"
 #include "machine/kernel_log.h"
 
-enum { FIRST_USER_PRIORITY = 8, MOST_READS = 4096 };
+enum {
+    FIRST_USER_PRIORITY = 8,
+    MOST_READS = 4096
+};
 
 struct error *kernel_log_open(int *log) {
     *log = -1;
@@ -18,7 +21,8 @@ struct error *kernel_log_open(int *log) {
         return error_create("under WSL, the driver logs to Windows");
     /* Some containers put another device in its place. */
     struct stat status;
-    if (stat("/dev/kmsg", &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev != makedev(1, 11))
+    if (stat("/dev/kmsg", &status) == 0 && S_ISCHR(status.st_mode) &&
+        status.st_rdev != makedev(1, 11))
         return error_create("this container has no kernel log");
     *log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (*log < 0)
@@ -49,7 +53,8 @@ void kernel_log_read(int log, struct facts *facts) {
             return;
         records[size] = '\0';
         char *rest;
-        for (char *record = strtok_r(records, "\n", &rest); record; record = strtok_r(NULL, "\n", &rest))
+        for (char *record = strtok_r(records, "\n", &rest); record;
+             record = strtok_r(NULL, "\n", &rest))
             read_record(record, facts);
     }
 }

@@ -9,7 +9,9 @@
 #define DRIVER_DEADLINE_SECONDS 3.0
 #define OOM_READ_SECONDS 1.0
 
-enum { MOST_EVENTS = 1024 };
+enum {
+    MOST_EVENTS = 1024
+};
 
 void machine_watch_init(struct machine_watch *watch) {
     *watch = (struct machine_watch){.oom_kills = host_oom_kills(), .oom_read_at = os_steady_time()};
@@ -32,7 +34,7 @@ void machine_watch_gpus(struct machine_watch *watch) {
 }
 
 static void add_event(struct machine_watch *watch, const struct fact *event) {
-    each_fact(known, &watch->events, fact_kind(event)) {
+    each_fact (known, &watch->events, fact_kind(event)) {
         if (facts_agree(known, event, F_XID) && facts_agree(known, event, F_PCI) &&
             facts_agree(known, event, F_PID) && facts_agree(known, event, F_SOURCE)) {
             fact_set_integer(known, F_COUNT, fact_integer(known, F_COUNT) + 1);
@@ -74,7 +76,7 @@ static void ask_health(struct machine_watch *watch, struct facts *answer) {
         facts_add_look(answer, TOPIC_ECC, watch->health_error->message);
     }
     /* NVML tells less of an Xid than the kernel log, so it only stands in for it. */
-    each_fact(xid, answer, FACT_XID)
+    each_fact (xid, answer, FACT_XID)
         if (watch->kernel_log_error)
             add_event(watch, xid);
 }
@@ -83,7 +85,7 @@ void machine_watch_holders(struct machine_watch *watch, const process_list *job)
     AUTO_FACTS answer = {0};
     ask_health(watch, &answer);
     facts_deinit(&watch->holders);
-    each_fact(holder, &answer, FACT_MEMORY_HOLDER) {
+    each_fact (holder, &answer, FACT_MEMORY_HOLDER) {
         long pid = (long)fact_integer(holder, F_PID);
         bool in_job = process_is_listed(job, pid);
         /* In a container the driver may give the host's numbers, which say nothing here. */
@@ -102,9 +104,10 @@ static bool concerns_job(const struct fact *fact, const struct facts *facts) {
            !fact_has(facts_first(facts, FACT_DEVICE), F_PCI);
 }
 
-static size_t copy_concerning_job(const struct facts *from, enum fact_kind kind, struct facts *facts) {
+static size_t copy_concerning_job(const struct facts *from, enum fact_kind kind,
+                                  struct facts *facts) {
     size_t copied = 0;
-    each_fact(fact, from, kind) {
+    each_fact (fact, from, kind) {
         if (concerns_job(fact, facts)) {
             facts_add_copy(facts, fact);
             copied++;
@@ -127,15 +130,18 @@ static void collect_gpus(struct machine_watch *watch, struct facts *facts) {
     copy_concerning_job(&watch->holders, FACT_MEMORY_HOLDER, facts);
 }
 
-void machine_watch_collect(struct machine_watch *watch, const process_list *job, struct facts *facts) {
+void machine_watch_collect(struct machine_watch *watch, const process_list *job,
+                           struct facts *facts) {
     watch->oom_read_at = -OOM_READ_SECONDS;
     machine_watch_poll(watch);
     if (watch->health || watch->health_error)
         collect_gpus(watch, facts);
-    each_fact(kill, &watch->events, FACT_HOST_OOM_KILL)
+    each_fact (kill, &watch->events, FACT_HOST_OOM_KILL)
         if (!fact_has(kill, F_PID) || process_is_listed(job, (long)fact_integer(kill, F_PID)))
             facts_add_copy(facts, kill);
-    bool can_see_kills = watch->oom_kills >= 0 || (!watch->kernel_log_error && host_shares_process_numbers());
+    bool can_see_kills =
+        watch->oom_kills >= 0 || (!watch->kernel_log_error && host_shares_process_numbers());
     facts_add_look(facts, TOPIC_HOST_MEMORY,
-                   can_see_kills ? NULL : "neither the control group nor the kernel log can be read");
+                   can_see_kills ? NULL
+                                 : "neither the control group nor the kernel log can be read");
 }

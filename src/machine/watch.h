@@ -27,4 +27,5 @@ void machine_watch_poll(struct machine_watch *watch);
 /* Notes who holds GPU memory at this moment. */
 void machine_watch_holders(struct machine_watch *watch, const process_list *job);
 /* Adds what concerns the job's processes and the devices that `facts` already has. */
-void machine_watch_collect(struct machine_watch *watch, const process_list *job, struct facts *facts);
+void machine_watch_collect(struct machine_watch *watch, const process_list *job,
+                           struct facts *facts);

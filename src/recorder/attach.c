@@ -5,7 +5,10 @@
 
 #include "recorder/session.h"
 
-enum { PER_THREAD_FLAG = 2, TABLE_VERSION = 13000 };
+enum {
+    PER_THREAD_FLAG = 2,
+    TABLE_VERSION = 13000
+};
 
 static void *hook(enum call_id id, bool per_thread_stream, void *real) {
     if (!real || is_inside_recorder(real))
@@ -47,7 +50,7 @@ static bool has_changed_since_table(const struct call *query, const void *functi
     return known != function;
 }
 
-int attach_by_query(const struct call *call) {
+SELDOM int attach_by_query(const struct call *call) {
     const char *name = call_pointer(call, 0);
     void **function = call_pointer(call, 1);
     int version = (int)call->arguments[2];

@@ -14,7 +14,11 @@
 #include "recorder/session.h"
 #include "recorder/tables.h"
 
-enum { WAYS = 8, UNWIND_PERIOD = 10 * 1000 * 1000, UNWIND_BURST = 8192 };
+enum {
+    WAYS = 8,
+    UNWIND_PERIOD = 10 * 1000 * 1000,
+    UNWIND_BURST = 8192
+};
 
 struct unwinding {
     struct known_stack *stack;
@@ -81,28 +85,41 @@ static bool still_on_stack(const struct known_stack *stack) {
     return true;
 }
 
-static text_ref capture_stack(struct thread *thread, const void *subject, uint64_t now, bool needed) {
-    const uintptr_t *bottom = __builtin_frame_address(0);
-    size_t first = hash_word((word)subject ^ (word)bottom << 16);
-    struct known_stack *oldest = NULL;
-    for (size_t way = 0; way < WAYS; way++) {
-        struct known_stack *stack = &thread->stacks[(first + way) % STACK_SLOTS];
-        if (stack->bottom == bottom && stack->subject == subject && text_is_fresh(stack->text) &&
-            still_on_stack(stack))
-            return stack->text;
-        if (!oldest || ring_text_age(the_ring, stack->text) > ring_text_age(the_ring, oldest->text))
-            oldest = stack;
-        if (!stack->bottom)
-            break;
-    }
+static struct known_stack *slot_at(struct thread *thread, const void *subject,
+                                   const uintptr_t *bottom, size_t way) {
+    return &thread->stacks[(hash_word((word)subject ^ (word)bottom << 16) + way) % STACK_SLOTS];
+}
+
+SELDOM static text_ref unwind(struct thread *thread, const void *subject, const uintptr_t *bottom,
+                              uint64_t now, bool needed) {
     if (!budget_take(&the_tables->unwinds_paid_until, now, UNWIND_PERIOD, UNWIND_BURST) && !needed)
         return 0;
+    struct known_stack *oldest = slot_at(thread, subject, bottom, 0);
+    for (size_t way = 1; way < WAYS; way++) {
+        struct known_stack *stack = slot_at(thread, subject, bottom, way);
+        if (ring_text_age(the_ring, stack->text) > ring_text_age(the_ring, oldest->text))
+            oldest = stack;
+    }
     int saved = errno;
     *oldest = (struct known_stack){.subject = subject, .bottom = bottom};
     _Unwind_Backtrace(add_frame, &(struct unwinding){.stack = oldest});
     oldest->text = describe(thread, oldest);
     errno = saved;
     return oldest->text;
+}
+
+static text_ref capture_stack(struct thread *thread, const void *subject, uint64_t now,
+                              bool needed) {
+    const uintptr_t *bottom = __builtin_frame_address(0);
+    for (size_t way = 0; way < WAYS; way++) {
+        const struct known_stack *stack = slot_at(thread, subject, bottom, way);
+        if (!stack->bottom)
+            break;
+        if (stack->bottom == bottom && stack->subject == subject && text_is_fresh(stack->text) &&
+            still_on_stack(stack))
+            return stack->text;
+    }
+    return unwind(thread, subject, bottom, now, needed);
 }
 
 struct ring_caller caller_capture(struct thread *thread, const void *subject, uint64_t now,

@@ -9,7 +9,9 @@ typedef uintptr_t word;
 
 /* Every hooked call takes only integers and pointers, so one signature forwards them all. The
  * calling conventions of x86-64 and AArch64 let a caller pass fewer words than are read. */
-enum { CALL_WORDS = 11 };
+enum {
+    CALL_WORDS = 11
+};
 #define WORD_PARAMETERS                                                                            \
     word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k
 #define WORD_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k

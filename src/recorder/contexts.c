@@ -12,7 +12,8 @@ CUcontext context_current(void) {
 }
 
 bool context_enter(CUcontext handle) {
-    return handle && handle != context_current() && DRIVER(cuCtxPushCurrent, handle) == CUDA_SUCCESS;
+    return handle && handle != context_current() &&
+           DRIVER(cuCtxPushCurrent, handle) == CUDA_SUCCESS;
 }
 
 void context_leave(const bool *pushed) {

@@ -17,15 +17,18 @@ int hook_PLAIN(struct call *call) {
     return call_checked(call);
 }
 
-int dispatch(const struct binding *binding, const word arguments[CALL_WORDS],
-             const void *return_address) {
+HOT_PATH OUT_OF_LINE int dispatch(const struct binding *binding, const word arguments[CALL_WORDS],
+                                  const void *return_address) {
     struct thread *thread = thread_get();
     struct call call = {binding, arguments, return_address, thread, 0};
     /* A call can come by twice where another library wraps the driver too. */
     if (!thread || thread->in_hook)
         return call_real(&call);
     struct ring_thread *shared = thread->shared;
-    call.time = session_time();
+    /* A launch can do with a time that is a few milliseconds old, which is cheaper to read. */
+    bool is_launch = hooks[binding->id] == hook_LAUNCH || hooks[binding->id] == hook_LAUNCH_EX;
+    call.time = read_clock(is_launch && !(session_modes & MODE_MARK_ALL) ? CLOCK_MONOTONIC_COARSE
+                                                                         : CLOCK_MONOTONIC);
     thread->in_hook = true;
     atomic_store_explicit(&shared->calls, shared->calls + 1, memory_order_relaxed);
     atomic_store_explicit(&shared->call, binding->id + 1, memory_order_relaxed);

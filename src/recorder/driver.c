@@ -22,7 +22,7 @@ void driver_load(void) {
     void *library = loaded_driver();
     if (!library || the_ring->driver_version)
         return;
-    /* The argument is expanded first, which gives cuda.h's current version of each name. */
+        /* The argument is expanded first, which gives cuda.h's current version of each name. */
 #define LOAD(function, older_name) driver.function = find(library, NAME_OF(function), older_name);
     DRIVER_FUNCTIONS(LOAD)
 #undef LOAD
@@ -46,5 +46,6 @@ bool is_inside_driver(const void *address) {
 
 int driver_attribute(CUdevice device, CUdevice_attribute attribute, int unknown) {
     int value;
-    return DRIVER(cuDeviceGetAttribute, &value, attribute, device) == CUDA_SUCCESS ? value : unknown;
+    return DRIVER(cuDeviceGetAttribute, &value, attribute, device) == CUDA_SUCCESS ? value
+                                                                                   : unknown;
 }

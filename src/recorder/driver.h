@@ -21,7 +21,7 @@
     X(cuCtxPushCurrent, NULL)                                                                      \
     X(cuCtxPopCurrent, NULL)                                                                       \
     X(cuStreamGetCtx, NULL)                                                                        \
-    X(cuStreamGetFlags, NULL) \
+    X(cuStreamGetFlags, NULL)                                                                      \
     X(cuStreamQuery, NULL)                                                                         \
     X(cuStreamIsCapturing, NULL)                                                                   \
     X(cuStreamWriteValue32, "cuStreamWriteValue32")                                                \
@@ -39,7 +39,7 @@
     X(cuGraphChildGraphNodeGetGraph, NULL)
 
 struct driver {
-#define DECLARE(function, older_name) __typeof__(function) *function; // NOLINT(*-parentheses)
+#define DECLARE(function, older_name) __typeof__(function) *function;
     DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
 };

@@ -3,7 +3,9 @@
 #include "recorder/attach.h"
 #include "recorder/session.h"
 
-enum { POOL_SIZE = 768 };
+enum {
+    POOL_SIZE = 768
+};
 
 static struct binding bindings[POOL_SIZE];
 static size_t binding_count;

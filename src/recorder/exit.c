@@ -8,7 +8,11 @@
 #include "recorder/streams.h"
 
 /* Only a job that exits with work in flight waits at all. */
-enum { PATIENCE = 100 * 1000 * 1000, DUMP_PATIENCE = 1000 * 1000 * 1000, POLL_MICROSECONDS = 200 };
+enum {
+    PATIENCE = 100 * 1000 * 1000,
+    DUMP_PATIENCE = 1000 * 1000 * 1000,
+    POLL_MICROSECONDS = 200
+};
 
 static CUresult await_stream(struct stream *stream, CUstream handle, uint64_t deadline) {
     WITH_CONTEXT(stream->context->handle);
@@ -32,7 +36,8 @@ static void look_for_fault(struct thread *thread) {
             continue;
         bool pinned = stream_pin(stream);
         bool reachable = pinned && (!stream->owner || stream->owner == thread);
-        CUresult result = await_stream(stream, reachable ? stream->handle : CU_STREAM_LEGACY, deadline);
+        CUresult result =
+            await_stream(stream, reachable ? stream->handle : CU_STREAM_LEGACY, deadline);
         if (pinned)
             stream_unpin(stream);
         if (is_sticky(result))
@@ -55,7 +60,7 @@ static void on_exit_of_job(void) {
     thread->in_hook = false;
 }
 
-void exit_install_hook(void) {
+SELDOM void exit_install_hook(void) {
     if (!__atomic_exchange_n(&the_tables->exit_hooked, true, __ATOMIC_RELAXED))
         atexit(on_exit_of_job);
 }

@@ -1,7 +1,9 @@
 /* The driver's own symbols, for programs that are linked against libcuda. */
 #include "recorder/attach.h"
 
-enum { NOT_SUPPORTED = 801 };
+enum {
+    NOT_SUPPORTED = 801
+};
 
 static int call_export(struct binding *binding, const char *symbol, const word *arguments,
                        const void *return_address) {

@@ -12,7 +12,9 @@
 #include "recorder/hooks.h"
 #include "recorder/modules.h"
 
-enum { NEWS_PERIOD = 1000 * 1000 * 1000 };
+enum {
+    NEWS_PERIOD = 1000 * 1000 * 1000
+};
 
 bool is_failure(int result) {
     return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY &&
@@ -20,7 +22,10 @@ bool is_failure(int result) {
 }
 
 bool is_sticky(int result) {
-    enum { LOCAL, STICKY };
+    enum {
+        LOCAL,
+        STICKY
+    };
 #define CUDA_ERROR(number, name, lifetime, cause, meaning) (result == (number) && (lifetime)) ||
     return
 #include "knowledge/cuda_errors.def"
@@ -86,7 +91,8 @@ void failure_store(struct thread *thread, struct ring_failure *draft) {
     session_lock();
     struct ring_failure *record = fault ? &the_ring->fault : slot_for(draft);
     bool first = !record->count;
-    bool short_of_memory = draft->error == CUDA_ERROR_OUT_OF_MEMORY &&
+    bool short_of_memory =
+        draft->error == CUDA_ERROR_OUT_OF_MEMORY &&
         budget_take(&the_tables->news_paid_until, draft->last_time, NEWS_PERIOD, 1);
     if (first || !fault)
         write_record(record, draft);
@@ -106,7 +112,7 @@ static void *runtime_peek_function(const void *caller) {
     return runtime ? plain_dlsym(runtime, "cudaPeekAtLastError") : NULL;
 }
 
-void failure_record(const struct call *call, int result, struct ring_failure *draft) {
+SELDOM void failure_record(const struct call *call, int result, struct ring_failure *draft) {
     if (!is_failure(result) || (is_sticky(result) && the_ring->fault.count))
         return;
     int saved = errno;
@@ -152,7 +158,7 @@ void failure_handled(struct thread *thread, enum failure_handling handling) {
     *open = (struct open_failure){0};
 }
 
-void failure_check_runtime_slowly(struct thread *thread) {
+SELDOM void failure_check_runtime_slowly(struct thread *thread) {
     if (thread->failure.peek_runtime_error() == 0)
         failure_handled(thread, HANDLED_READ);
 }

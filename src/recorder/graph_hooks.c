@@ -8,7 +8,10 @@
 #include "recorder/kernels.h"
 #include "recorder/streams.h"
 
-enum { MOST_KERNELS = 64, DEEPEST_GRAPH = 8 };
+enum {
+    MOST_KERNELS = 64,
+    DEEPEST_GRAPH = 8
+};
 
 struct listing {
     char *text;
@@ -48,8 +51,8 @@ static void list_kernel(struct listing *listing, CUgraphNode node) {
         return;
     }
     listing->names[listing->count++] = name;
-    listing->length = (size_t)(stpcpy(stpcpy(listing->text + listing->length, name), "\n") -
-                               listing->text);
+    listing->length =
+        (size_t)(stpcpy(stpcpy(listing->text + listing->length, name), "\n") - listing->text);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): graphs nest, to a depth that is limited here

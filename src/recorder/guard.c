@@ -12,7 +12,8 @@ static void guard_streams(const struct call *call, const struct context *context
             !stream_end_is_unmarked(stream))
             continue;
         WITH_CONTEXT(context->handle);
-        /* Another thread's default stream has no handle here, but the legacy stream waits for it. */
+        /* Another thread's default stream has no handle here, but the legacy stream waits for it.
+         */
         if (stream->owner && (stream->owner != call->thread || !stream->open)) {
             stream_mark_end(stream, CU_STREAM_LEGACY);
         } else if (stream_pin(stream)) {
@@ -27,7 +28,7 @@ void guard_context(const struct call *call, const struct context *context) {
         guard_streams(call, context, false);
 }
 
-void guard_legacy_work(const struct call *call) {
+OUT_OF_LINE void guard_legacy_work(const struct call *call) {
     const struct context *context = dumps_armed() ? context_find(context_current()) : NULL;
     if (context)
         guard_streams(call, context, true);

@@ -7,7 +7,9 @@
 #include "recorder/hooks.h"
 #include "recorder/session.h"
 
-enum { WAYS = 8 };
+enum {
+    WAYS = 8
+};
 
 static struct kernel *slot_at(const void *handle, size_t way) {
     return &the_tables->kernels[(hash_word((word)handle) + way) % KERNEL_SLOTS];
@@ -54,31 +56,35 @@ struct kernel *kernel_remember(const void *handle, const char *name, uint32_t tr
     return kernel;
 }
 
+SELDOM static struct kernel *renew_name(struct kernel *kernel) {
+    const char *name = ring_text(the_ring, kernel->name);
+    if (name)
+        kernel->name = session_store_text(name, strlen(name));
+    return name ? kernel : NULL;
+}
+
 struct kernel *kernel_find(const void *handle) {
     struct kernel *kernel = handle ? slot_of(handle) : NULL;
     if (!kernel || (kernel->good_until && kernel->good_until <= the_tables->unloads))
         return NULL;
-    if (!text_is_fresh(kernel->name)) {
-        const char *name = ring_text(the_ring, kernel->name);
-        if (!name)
-            return NULL;
-        kernel->name = session_store_text(name, strlen(name));
-    }
+    return text_is_fresh(kernel->name) ? kernel : renew_name(kernel);
+}
+
+/* For a handle that came by a way that is not hooked. Drivers from CUDA 12.3 on can name it. */
+SELDOM static struct kernel *ask_driver(const void *handle) {
+    const char *name = NULL;
+    bool in_library = DRIVER(cuFuncGetName, &name, (CUfunction)handle) != CUDA_SUCCESS &&
+                      DRIVER(cuKernelGetName, &name, (CUkernel)handle) == CUDA_SUCCESS;
+    struct kernel *kernel =
+        kernel_remember(handle, name ? name : "", in_library ? KERNEL_IN_LIBRARY : 0);
+    kernel->good_until = the_tables->unloads + 1;
     return kernel;
 }
 
 struct kernel *kernel_get(const void *handle) {
     static struct kernel null_kernel;
     struct kernel *kernel = handle ? kernel_find(handle) : &null_kernel;
-    if (kernel)
-        return kernel;
-    /* The handle came by a way that is not hooked. Drivers from CUDA 12.3 on can name it. */
-    const char *name = NULL;
-    bool in_library = DRIVER(cuFuncGetName, &name, (CUfunction)handle) != CUDA_SUCCESS &&
-                      DRIVER(cuKernelGetName, &name, (CUkernel)handle) == CUDA_SUCCESS;
-    kernel = kernel_remember(handle, name ? name : "", in_library ? KERNEL_IN_LIBRARY : 0);
-    kernel->good_until = the_tables->unloads + 1;
-    return kernel;
+    return kernel ? kernel : ask_driver(handle);
 }
 
 void kernels_note_unload(void) {

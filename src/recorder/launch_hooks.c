@@ -11,9 +11,9 @@
 #include "recorder/kernels.h"
 #include "recorder/streams.h"
 
+/* A kernel's first launches, where most bugs show. */
 enum {
-    ALWAYS_MARKED_LAUNCHES = 2, /* a kernel's first launches, where most bugs show */
-    LONGEST_UNMARKED_RUN = 16,  /* which is also the most candidates that one stream can have */
+    ALWAYS_MARKED_LAUNCHES = 2
 };
 
 struct launch {
@@ -47,13 +47,14 @@ static void read_limits(const struct launch *launch, struct ring_limits *limits)
     }
     limits->threads =
         (uint32_t)driver_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0);
-    limits->kernel_threads = kernel_attribute(launch, device, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    limits->kernel_threads =
+        kernel_attribute(launch, device, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     limits->shared_bytes =
         kernel_attribute(launch, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     limits->registers = kernel_attribute(launch, device, CU_FUNC_ATTRIBUTE_NUM_REGS);
 }
 
-static void record_failure(const struct launch *launch, int result) {
+SELDOM static void record_failure(const struct launch *launch, int result) {
     struct thread *thread = launch->call->thread;
     struct ring_failure draft = {.action = FAILED_LAUNCH};
     if (!is_sticky(result)) {
@@ -76,7 +77,7 @@ static bool is_retry(const struct launch *launch, const struct ring_failure *fai
            memcmp(launch->record.block, failure->launch.block, sizeof launch->record.block) != 0;
 }
 
-static void settle_earlier_failure(const struct launch *launch) {
+SELDOM static void settle_earlier_failure(const struct launch *launch) {
     struct thread *thread = launch->call->thread;
     const struct ring_failure *failure = failure_open(thread, FAILED_LAUNCH);
     if (failure && thread->failure.kernel == launch->handle && is_retry(launch, failure))
@@ -94,7 +95,7 @@ static int launch_for_real(const struct launch *launch) {
 }
 
 /* Under CUDA_LAUNCH_BLOCKING, a launch that returns a fault is the one that caused it. */
-static bool was_rejected(int result) {
+SELDOM static bool was_rejected(int result) {
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     return !is_sticky(result) || !blocking || *blocking != '1';
 }
@@ -139,8 +140,7 @@ static int launch_between_markers(const struct launch *launch, struct stream *st
         if (was_rejected(result))
             record->flags |= LAUNCH_REJECTED;
     } else if (alone && shared->queued == place &&
-               (is_new || place - shared->last_marker / 2 >= LONGEST_UNMARKED_RUN ||
-                marker_affordable(need, now)) &&
+               (is_new || stream_marker_is_due(stream, place) || marker_affordable(need, now)) &&
                stream_mark(stream, launch->stream, 2 * place) && shared->queued == place) {
         record->flags |= LAUNCH_MARKED_AFTER;
     }
@@ -150,21 +150,25 @@ static int launch_between_markers(const struct launch *launch, struct stream *st
     return result;
 }
 
-static int run_launch(struct launch *launch) {
+/* For a launch that is captured into a graph, comes after a fault, or has no slot to go in. */
+SELDOM static int launch_unrecorded(const struct launch *launch, bool runs) {
+    int result = launch_for_real(launch);
+    the_ring->untracked_launches += runs && result == CUDA_SUCCESS;
+    return result;
+}
+
+HOT_PATH OUT_OF_LINE static int run_launch(struct launch *launch) {
     struct call *call = launch->call;
     failure_check_runtime(call->thread);
     launch->record.kernel = launch->kernel->name;
     launch->record.time = call->time;
     if (the_ring->fault.count || stream_is_capturing(launch->stream))
-        return launch_for_real(launch);
+        return launch_unrecorded(launch, false);
     if (!the_tables->exit_hooked)
         exit_install_hook();
     struct stream *stream = stream_get(call->thread, launch->stream);
-    if (!stream) {
-        int result = launch_for_real(launch);
-        the_ring->untracked_launches += result == CUDA_SUCCESS;
-        return result;
-    }
+    if (!stream)
+        return launch_unrecorded(launch, true);
     if (launch->stream == CU_STREAM_LEGACY && stream->context->last_used != stream)
         guard_legacy_work(call);
     launch->record.number = the_ring->launches + 1;
@@ -172,19 +176,19 @@ static int run_launch(struct launch *launch) {
     return launch_between_markers(launch, stream);
 }
 
-int hook_LAUNCH(struct call *call) {
+HOT_PATH int hook_LAUNCH(struct call *call) {
     const word *w = call->arguments;
-    return run_launch(&(struct launch){
-        .call = call,
-        .handle = call_pointer(call, 0),
-        .kernel = kernel_get(call_pointer(call, 0)),
-        .stream = stream_argument(call),
-        .record = {.grid = {(uint32_t)w[1], (uint32_t)w[2], (uint32_t)w[3]},
-                   .block = {(uint32_t)w[4], (uint32_t)w[5], (uint32_t)w[6]},
-                   .shared_bytes = (uint32_t)w[7]}});
+    return run_launch(
+        &(struct launch){.call = call,
+                         .handle = call_pointer(call, 0),
+                         .kernel = kernel_get(call_pointer(call, 0)),
+                         .stream = stream_argument(call),
+                         .record = {.grid = {(uint32_t)w[1], (uint32_t)w[2], (uint32_t)w[3]},
+                                    .block = {(uint32_t)w[4], (uint32_t)w[5], (uint32_t)w[6]},
+                                    .shared_bytes = (uint32_t)w[7]}});
 }
 
-int hook_LAUNCH_EX(struct call *call) {
+HOT_PATH int hook_LAUNCH_EX(struct call *call) {
     const CUlaunchConfig *config = call_pointer(call, 0);
     if (!config)
         return call_checked(call);

@@ -6,7 +6,9 @@
 #include "recorder/session.h"
 #include "recorder/tables.h"
 
-enum { WAYS = 16 };
+enum {
+    WAYS = 16
+};
 
 static struct ring_buffer *slot_at(uint64_t address, size_t way) {
     return &the_ring->buffers[(hash_word(address) + way) % RING_BUFFERS];

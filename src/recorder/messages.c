@@ -1,10 +1,8 @@
 #include "recorder/messages.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "recorder/attach.h"
 #include "recorder/driver.h"
 #include "recorder/failures.h"
 #include "recorder/session.h"
@@ -61,27 +59,4 @@ void messages_subscribe(void) {
     if (!atomic_flag_test_and_set(&tried))
         subscribed = DRIVER(cuLogsRegisterCallback, on_log, NULL, &handle) == CUDA_SUCCESS;
     the_ring->driver_logs = subscribed;
-}
-
-static void keep_assertion(const char *format, va_list arguments) {
-    char line[sizeof the_ring->assertion];
-    vsnprintf(line, sizeof line, format, arguments);
-    session_lock();
-    if (!the_ring->assertion[0] && strstr(line, "Assertion `"))
-        memcpy(the_ring->assertion, line, sizeof line);
-    session_unlock();
-}
-
-/* The driver prints a failed assertion and keeps no other record of it. It is still printed. */
-EXPORTED int fprintf(FILE *restrict stream, const char *restrict format, ...) {
-    va_list arguments;
-    if (the_ring && is_inside_driver(__builtin_return_address(0)) && !the_ring->assertion[0]) {
-        va_start(arguments, format);
-        keep_assertion(format, arguments);
-        va_end(arguments);
-    }
-    va_start(arguments, format);
-    int result = vfprintf(stream, format, arguments);
-    va_end(arguments);
-    return result;
 }

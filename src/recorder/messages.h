@@ -1,4 +1,4 @@
-/* What the driver says in words: its log (from CUDA 12.9), and a failed assertion. */
+/* The driver's own log, which it keeps from CUDA 12.9 on. */
 #pragma once
 
 void messages_subscribe(void);

@@ -10,7 +10,13 @@
 #include "recorder/attach.h"
 #include "recorder/session.h"
 
-enum { DEEPEST_FRAME = 64, OBJECT_TYPE = 8, ABSENT = -1, FIRST_FOREIGN_OWNER = 3, WAYS = 4 };
+enum {
+    DEEPEST_FRAME = 64,
+    OBJECT_TYPE = 8,
+    ABSENT = -1,
+    FIRST_FOREIGN_OWNER = 3,
+    WAYS = 4
+};
 
 /* Field offsets, from the headers of each version. They do not change within one. */
 static const struct layout {
@@ -97,7 +103,7 @@ static bool is_framework(const char *path) {
 #undef FRAMEWORK
 }
 
-static void describe(struct thread *thread, struct known_python_line *line) {
+SELDOM static void describe(struct thread *thread, struct known_python_line *line) {
     char *out = thread->scratch;
     out += snprintf(out, 16, "%d\n", python.line_at(line->code, line->offset));
     out = put_utf8(out, pointer_at(line->code, python.layout->code_name));
@@ -120,10 +126,10 @@ static const struct known_python_line *line_of(struct thread *thread, const char
         .code = code,
         .file = pointer_at(code, layout->code_file),
         .first_line = int_at(code, layout->code_first_line),
-        .offset = layout->code_bytes == ABSENT
-                      ? int_at(frame, layout->frame_instruction) * layout->instruction_unit
-                      : (int)(pointer_at(frame, layout->frame_instruction) - code) -
-                            layout->code_bytes};
+        .offset =
+            layout->code_bytes == ABSENT
+                ? int_at(frame, layout->frame_instruction) * layout->instruction_unit
+                : (int)(pointer_at(frame, layout->frame_instruction) - code) - layout->code_bytes};
     size_t first = hash_word((word)code + ((word)wanted.offset << 32));
     struct known_python_line *line = NULL;
     for (size_t way = 0; way < WAYS && (!line || line->code); way++) {

@@ -12,7 +12,10 @@
 #define RING_VARIABLE "GPUWHY_RECORD"
 #define RING_VARIABLE_FORMAT "%31[^:]:%31[^:]:%u"
 
-enum ring_mode { MODE_DUMP = 1, MODE_MARK_ALL = 2 };
+enum ring_mode {
+    MODE_DUMP = 1,
+    MODE_MARK_ALL = 2
+};
 
 enum ring_news {
     NEWS_LOADED,  /* the job's first process has the recorder */
@@ -48,7 +51,9 @@ typedef uint8_t ring_flag;
  * whether it has been overwritten. 0 is no text. */
 typedef uint32_t text_ref;
 
-enum { RING_TEXT_UNITS = RING_TEXT_BYTES / RING_TEXT_UNIT };
+enum {
+    RING_TEXT_UNITS = RING_TEXT_BYTES / RING_TEXT_UNIT
+};
 
 /* Who made a call. */
 struct ring_caller {
@@ -87,7 +92,7 @@ struct ring_stream {
     _Atomic uint64_t queued;
     _Atomic uint64_t confirmed;   /* launches that a successful wait showed to be done */
     _Atomic uint64_t last_marker; /* the position of the newest marker queued */
-    struct ring_launch launches[RING_LAUNCHES];
+    _Alignas(64) struct ring_launch launches[RING_LAUNCHES]; /* a cache line each */
 };
 
 struct ring_context {
@@ -107,8 +112,18 @@ struct ring_thread {
     _Atomic uint32_t calls; /* how many it has made */
 };
 
-enum failure_action { FAILED_OTHER, FAILED_START, FAILED_LOAD, FAILED_LAUNCH, FAILED_ALLOCATE };
-enum failure_handling { HANDLED_NOT, HANDLED_RETRIED, HANDLED_READ };
+enum failure_action {
+    FAILED_OTHER,
+    FAILED_START,
+    FAILED_LOAD,
+    FAILED_LAUNCH,
+    FAILED_ALLOCATE
+};
+enum failure_handling {
+    HANDLED_NOT,
+    HANDLED_RETRIED,
+    HANDLED_READ
+};
 
 /* 0 where not known. */
 struct ring_limits {
@@ -155,6 +170,9 @@ struct ring_buffer {
 };
 
 struct ring {
+    /* The GPU writes here: a word for each stream, on a page for each context. */
+    _Atomic uint32_t markers[RING_CONTEXTS][RING_PAGE / sizeof(uint32_t)];
+
     int32_t pid; /* as the process itself sees it */
     int32_t rank;
     int32_t driver_version;
@@ -167,7 +185,7 @@ struct ring {
     ring_flag has_visible_devices;
     char program[64];
     char visible_devices[256];
-    char assertion[4096]; /* the first that the driver printed */
+    char assertion[16384]; /* the first that the driver printed */
 
     _Atomic uint64_t launches;
     _Atomic uint64_t untracked_launches;
@@ -182,8 +200,6 @@ struct ring {
     struct ring_context contexts[RING_CONTEXTS];
     struct ring_thread threads[RING_THREADS];
 
-    /* The GPU writes here: a word for each stream, on a page for each context. */
-    _Alignas(RING_PAGE) _Atomic uint32_t markers[RING_CONTEXTS][RING_PAGE / sizeof(uint32_t)];
     struct ring_stream streams[RING_STREAMS];
     struct ring_buffer buffers[RING_BUFFERS];
     char text[RING_TEXT_BYTES];

@@ -35,8 +35,8 @@ void session_unlock(void) {
 }
 
 void *session_memory(size_t size) {
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -57,11 +57,11 @@ static bool send_news(enum ring_news news, int ring_fd) {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
     } control = {.bytes = {0}};
-    struct msghdr message = {
-        .msg_name = &address,
-        .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(socket_name)),
-        .msg_iov = &(struct iovec){&body, sizeof body},
-        .msg_iovlen = 1};
+    struct msghdr message = {.msg_name = &address,
+                             .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
+                                                        strlen(socket_name)),
+                             .msg_iov = &(struct iovec){&body, sizeof body},
+                             .msg_iovlen = 1};
     if (ring_fd >= 0) {
         control.header.cmsg_len = CMSG_LEN(sizeof(int));
         control.header.cmsg_level = SOL_SOCKET;
@@ -134,7 +134,7 @@ struct ring *session_ring(void) {
     return the_ring;
 }
 
-text_ref session_store_text(const char *text, size_t length) {
+SELDOM text_ref session_store_text(const char *text, size_t length) {
     length = length < RING_LONGEST_TEXT ? length : RING_LONGEST_TEXT - 1;
     uint32_t units = (uint32_t)(length / RING_TEXT_UNIT + 1);
     text_ref ref;

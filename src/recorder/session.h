@@ -6,6 +6,12 @@
 
 #include "recorder/ring.h"
 
+/* The driver's launch pushes our code out of the instruction cache, so a hook costs by its size.
+ * A launch is compiled as one piece, and what it seldom needs is kept out of that piece. */
+#define HOT_PATH __attribute__((hot, flatten))
+#define OUT_OF_LINE __attribute__((noinline))
+#define SELDOM __attribute__((cold, noinline))
+
 /* Null until session_ring() has made it. Inside a hook it is never null. */
 extern struct ring *the_ring;
 /* A sum of ring_mode values. */
@@ -29,10 +35,14 @@ static inline bool text_is_fresh(text_ref ref) {
     return ring_text_age(the_ring, ref) < RING_TEXT_UNITS / 2;
 }
 
-static inline uint64_t session_time(void) {
+static inline uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t session_time(void) {
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static inline size_t hash_word(uint64_t value) {

@@ -4,8 +4,18 @@
 
 #include "recorder/driver.h"
 
-/* A marker costs the host about 1 us and delays the GPU by up to 3 us. */
-enum { MARKER_PERIOD = 500 * 1000, MARKER_BURST = 128 };
+/* A marker costs the host up to 2 us and delays the GPU by up to 3 us. */
+enum {
+    MARKER_PERIOD = 500 * 1000,
+    MARKER_BURST = 128
+};
+/* Whatever the budget, a marker follows this many launches, which bounds a stream's candidates.
+ * Only a loop that does nothing but launch gets the longer runs. */
+enum {
+    SHORT_UNMARKED_RUN = 16,
+    LONG_UNMARKED_RUN = 64,
+    UNMARKED_TIME = 200 * 1000
+};
 
 CUstream stream_handle(const struct call *call, CUstream given) {
     if (!given)
@@ -40,12 +50,7 @@ static bool matches(const struct stream *stream, const struct identity *id) {
            (!id->context || stream->context->handle == id->context);
 }
 
-static struct stream *find(const struct identity *id) {
-    _Atomic uint16_t *hint =
-        &the_tables->stream_hints[hash_word((word)id->handle ^ (word)id->context ^ (word)id->owner) %
-                                  STREAM_HINTS];
-    if (matches(&the_tables->streams[*hint], id))
-        return &the_tables->streams[*hint];
+OUT_OF_LINE static struct stream *search(const struct identity *id, _Atomic uint16_t *hint) {
     for (size_t i = 0; i < the_ring->stream_count; i++) {
         if (matches(&the_tables->streams[i], id)) {
             *hint = (uint16_t)i;
@@ -53,6 +58,13 @@ static struct stream *find(const struct identity *id) {
         }
     }
     return NULL;
+}
+
+static struct stream *find(const struct identity *id) {
+    size_t hash = hash_word((word)id->handle ^ (word)id->context ^ (word)id->owner);
+    _Atomic uint16_t *hint = &the_tables->stream_hints[hash % STREAM_HINTS];
+    struct stream *hinted = &the_tables->streams[*hint];
+    return matches(hinted, id) ? hinted : search(id, hint);
 }
 
 struct stream *stream_find(const struct thread *thread, CUstream handle) {
@@ -79,7 +91,7 @@ static struct stream *free_slot(void) {
 }
 
 static void open_slot(struct stream *stream, const struct identity *id, struct context *context,
- bool blocking) {
+                      bool blocking) {
     /* The count runs on from the slot's last stream, so that positions never go back. */
     struct ring_stream *record = stream_record(stream);
     record->confirmed = record->queued;
@@ -91,15 +103,13 @@ static void open_slot(struct stream *stream, const struct identity *id, struct c
     stream->owner = id->owner;
     stream->context = context;
     stream->blocking = blocking;
+    stream->longest_run = SHORT_UNMARKED_RUN;
     stream->gated = true;
     stream->open = true;
 }
 
-struct stream *stream_get(const struct thread *thread, CUstream handle) {
-    struct identity id = identify(thread, handle);
-    struct stream *stream = find(&id);
-    if (stream)
-        return stream;
+SELDOM static struct stream *open_stream(struct identity id) {
+    CUstream handle = id.handle;
     CUcontext owner = id.context;
     if (!owner && DRIVER(cuStreamGetCtx, handle, &owner) != CUDA_SUCCESS)
         owner = context_current();
@@ -110,11 +120,18 @@ struct stream *stream_get(const struct thread *thread, CUstream handle) {
     if (!id.context)
         DRIVER(cuStreamGetFlags, handle, &flags);
     session_lock();
-    stream = find(&id);
+    struct stream *stream = find(&id);
     if (!stream && (stream = free_slot()))
-        open_slot(stream, &id, context, handle != CU_STREAM_LEGACY && !(flags & CU_STREAM_NON_BLOCKING));
+        open_slot(stream, &id, context,
+                  handle != CU_STREAM_LEGACY && !(flags & CU_STREAM_NON_BLOCKING));
     session_unlock();
     return stream;
+}
+
+struct stream *stream_get(const struct thread *thread, CUstream handle) {
+    struct identity id = identify(thread, handle);
+    struct stream *stream = find(&id);
+    return stream ? stream : open_stream(id);
 }
 
 bool stream_pin(struct stream *stream) {
@@ -171,7 +188,19 @@ static void raise_to(_Atomic uint64_t *value, uint64_t floor) {
         continue;
 }
 
-bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
+static void pace(struct stream *stream, uint64_t position) {
+    uint64_t now = session_time();
+    uint64_t launches = position / 2 - stream_record(stream)->last_marker / 2;
+    if (launches >= SHORT_UNMARKED_RUN) {
+        uint64_t run = launches * UNMARKED_TIME / (now - stream->marked_at + 1);
+        stream->longest_run = run < SHORT_UNMARKED_RUN  ? SHORT_UNMARKED_RUN
+                              : run > LONG_UNMARKED_RUN ? LONG_UNMARKED_RUN
+                                                        : run;
+    }
+    stream->marked_at = now;
+}
+
+OUT_OF_LINE bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
     struct context *context = stream->context;
     if (!context_prepare_markers(context))
         return false;
@@ -182,6 +211,7 @@ bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
                              (uint32_t)position, CU_STREAM_WRITE_VALUE_DEFAULT);
     if (result == CUDA_SUCCESS) {
         atomic_store_explicit(&context->markers, MARKERS_WORKING, memory_order_relaxed);
+        pace(stream, position);
         raise_to(&stream_record(stream)->last_marker, position);
     } else if (result == CUDA_ERROR_INVALID_VALUE && context->markers == MARKERS_WORKING) {
         context->markers = MARKERS_UNTRIED; /* the context was made anew, without our page */
@@ -190,6 +220,10 @@ bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
         the_ring->markers_failed = true;
     }
     return result == CUDA_SUCCESS;
+}
+
+bool stream_marker_is_due(const struct stream *stream, uint64_t place) {
+    return place - stream_record(stream)->last_marker / 2 >= stream->longest_run;
 }
 
 bool stream_end_is_unmarked(const struct stream *stream) {

@@ -6,9 +6,18 @@
 
 #include "recorder/ring.h"
 
-enum { KERNEL_SLOTS = 1 << 15, EVENT_SLOTS = 1 << 12, STREAM_HINTS = 1 << 10 };
+enum {
+    KERNEL_SLOTS = 1 << 15,
+    EVENT_SLOTS = 1 << 12,
+    STREAM_HINTS = 1 << 10
+};
 
-enum context_markers { MARKERS_UNTRIED, MARKERS_MAPPED, MARKERS_WORKING, MARKERS_OFF };
+enum context_markers {
+    MARKERS_UNTRIED,
+    MARKERS_MAPPED,
+    MARKERS_WORKING,
+    MARKERS_OFF
+};
 
 /* Parallel to ring.contexts. */
 struct context {
@@ -29,10 +38,16 @@ struct stream {
     _Atomic bool gated;         /* other work stands between its last marker and its next launch */
     bool blocking;              /* it waits for the legacy stream, and the legacy stream for it */
     uint32_t legacy_calls_seen; /* at its last launch */
-    uint32_t pins;              /* threads other than its user that are using `handle` */
+    uint64_t marked_at;
+    uint64_t longest_run; /* of launches without a marker */
+    uint32_t pins;        /* threads other than its user that are using `handle` */
 };
 
-enum kernel_trait { KERNEL_IN_LIBRARY = 1, KERNEL_INDEXING = 2, KERNEL_GRAPH = 4 };
+enum kernel_trait {
+    KERNEL_IN_LIBRARY = 1,
+    KERNEL_INDEXING = 2,
+    KERNEL_GRAPH = 4
+};
 
 /* A CUfunction, CUkernel or CUgraphExec. */
 struct kernel {

@@ -42,7 +42,7 @@ static struct thread *take_state(void) {
     return thread;
 }
 
-struct thread *thread_create(void) {
+SELDOM struct thread *thread_create(void) {
     if (!session_ring())
         return NULL;
     int saved = errno;

@@ -3,7 +3,11 @@
 
 #include "recorder/ring.h"
 
-enum { STACK_DEPTH = 20, STACK_SLOTS = 4096, PYTHON_SLOTS = 2048 };
+enum {
+    STACK_DEPTH = 20,
+    STACK_SLOTS = 4096,
+    PYTHON_SLOTS = 2048
+};
 
 /* A call stack that was unwound once. It is recognised again by finding the same return addresses
  * in the same stack slots, which costs one load a frame. */

@@ -8,7 +8,7 @@ static void put_text(json_t *object, const char *key, const char *value) {
 
 static json_t *list_json(const text_list *list) {
     json_t *array = must(json_array());
-    each_item(text, list)
+    each_item (text, list)
         json_array_append_new(array, json_of_text(*text));
     return array;
 }
@@ -33,7 +33,7 @@ static json_t *finding_json(const struct report *report, const struct finding *f
 static json_t *devices_json(const struct facts *facts) {
     json_t *devices = must(json_array());
     AUTO_FACTS listed = {0};
-    each_fact(device, facts, FACT_DEVICE) {
+    each_fact (device, facts, FACT_DEVICE) {
         if (fact_has(device, F_DEVICE) && facts_matching(&listed, FACT_DEVICE, F_DEVICE, device))
             continue;
         facts_add_copy(&listed, device);
@@ -61,20 +61,22 @@ void write_json(const struct report *whole, struct text *out) {
     const struct report report = {whole->facts, whole->diagnosis, NULL};
     const struct diagnosis *diagnosis = report.diagnosis;
     json_t *findings = must(json_array());
-    each_item(finding, &diagnosis->findings)
+    each_item (finding, &diagnosis->findings)
         json_array_append_new(findings, finding_json(&report, *finding));
     json_t *checks = must(json_array());
-    each_item(check, &diagnosis->checks)
+    each_item (check, &diagnosis->checks)
         json_array_append_new(checks, check_json(check));
     json_t *facts = must(json_array());
     for (const struct fact *fact = report.facts->first; fact; fact = fact_next(fact))
         json_array_append(facts, fact_json(fact));
     json_auto_t *root = must(json_pack(
         "{si s{ss ss so} so so so so}", "format", REPORT_FORMAT, "verdict", "cause",
-        know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence), "summary",
-        json_of_text(diagnosis->summary), "findings", findings, "devices", devices_json(report.facts),
-        "checks", checks, "facts", facts));
-    /* Sixteen digits hold a time to the microsecond. Escapes keep control characters off terminals. */
-    AUTO_FREE char *text = must(json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(16) | JSON_ENSURE_ASCII));
+        know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence),
+        "summary", json_of_text(diagnosis->summary), "findings", findings, "devices",
+        devices_json(report.facts), "checks", checks, "facts", facts));
+    /* Sixteen digits hold a time to the microsecond. Escapes keep control characters off terminals.
+     */
+    AUTO_FREE char *text =
+        must(json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(16) | JSON_ENSURE_ASCII));
     text_add(out, "%s\n", text);
 }

@@ -9,7 +9,8 @@ static void add_escaped(struct text *out, const char *plain) {
     AUTO_TEXT printable = {0};
     text_add_printable(&printable, plain);
     for (const char *at = text_view(&printable); *at; at++) {
-        bool inside_word = *at == '_' && at > text_view(&printable) && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
+        bool inside_word = *at == '_' && at > text_view(&printable) &&
+                           isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
         if (strchr("\\`*_[]<>&|~#@$!", *at) && !inside_word)
             text_add(out, "\\");
         text_append(out, at, 1);
@@ -25,7 +26,7 @@ static void add_line(struct text *out, const char *markup, const char *plain, co
 static void add_list(struct text *out, const char *heading, const text_list *items) {
     if (items->count)
         text_add(out, "\n%s\n\n", heading);
-    each_item(item, items)
+    each_item (item, items)
         add_line(out, "- ", *item, "\n");
 }
 
@@ -45,16 +46,17 @@ static void add_place(struct text *out, const struct finding *finding) {
         AUTO_FREE char *line = format_text("%s   %s", place.source, place.code ? place.code : "");
         add_code_line(out, place.code ? line : place.source);
     }
-    each_item(link, &place.chain)
+    each_item (link, &place.chain)
         add_code_line(out, *link);
     if (place.thread)
         add_code_line(out, place.thread);
 }
 
-static void add_finding(struct text *out, const struct report *report, const struct finding *finding) {
+static void add_finding(struct text *out, const struct report *report,
+                        const struct finding *finding) {
     add_line(out, "\n## ", finding->summary, "\n\n");
-    text_add(out, "`%s`: %s, %s\n", know_cause(finding->cause)->name, severity_name(finding->severity),
-             confidence_name(finding->confidence));
+    text_add(out, "`%s`: %s, %s\n", know_cause(finding->cause)->name,
+             severity_name(finding->severity), confidence_name(finding->confidence));
     add_place(out, finding);
     add_list(out, "**Evidence**", &finding->evidence);
     if (*finding->fix)
@@ -76,10 +78,13 @@ static void add_checks(struct text *out, const char *heading, const struct diagn
 static void add_devices(struct text *out, const struct facts *facts) {
     static const enum field columns[] = {F_NAME, F_COMPUTE_CAPABILITY, F_PCI, F_DEVICE};
     if (facts_first(facts, FACT_DEVICE))
-        text_add(out, "\n## GPUs\n\n| name | compute capability | bus address | UUID |\n|---|---|---|---|\n");
-    each_fact(device, facts, FACT_DEVICE) {
+        text_add(
+            out,
+            "\n## GPUs\n\n| name | compute capability | bus address | UUID |\n|---|---|---|---|\n");
+    each_fact (device, facts, FACT_DEVICE) {
         for (size_t i = 0; i < COUNT_OF(columns); i++)
-            add_line(out, "| ", fact_has(device, columns[i]) ? fact_text(device, columns[i]) : "", " ");
+            add_line(out, "| ", fact_has(device, columns[i]) ? fact_text(device, columns[i]) : "",
+                     " ");
         text_add(out, "|\n");
     }
 }
@@ -87,7 +92,7 @@ static void add_devices(struct text *out, const struct facts *facts) {
 void write_markdown(const struct report *report, struct text *out) {
     AUTO_FREE char *headline = screen_headline(report->diagnosis);
     add_line(out, "# gpuwhy: ", headline, "\n");
-    each_item(finding, &report->diagnosis->findings)
+    each_item (finding, &report->diagnosis->findings)
         add_finding(out, report, *finding);
     add_checks(out, "## Ruled out", report->diagnosis, CHECK_PASSED);
     add_checks(out, "## Not seen", report->diagnosis, CHECK_SKIPPED);

@@ -4,7 +4,9 @@
 #include "base/cursor.h"
 #include "diagnose/diagnosis.h"
 
-enum { REPORT_FORMAT = 1 };
+enum {
+    REPORT_FORMAT = 1
+};
 
 struct report {
     const struct facts *facts;

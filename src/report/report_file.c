@@ -18,8 +18,9 @@ static report_writer *writer_for(const char *path) {
 }
 
 struct error *report_check_name(const char *pattern) {
-    return writer_for(pattern) ? NULL
-                               : error_create("--report %s: the name must end in .json, .md or .txt", pattern);
+    return writer_for(pattern)
+               ? NULL
+               : error_create("--report %s: the name must end in .json, .md or .txt", pattern);
 }
 
 char *report_path(const char *pattern) {

@@ -3,7 +3,11 @@
 #include "report/report.h"
 
 /* A run writes at most a few thousand facts. The rules join them pair by pair. */
-enum { LARGEST_REPORT_MIB = 64, MOST_FACTS = 20000, SNIFFED_BYTES = 4096 };
+enum {
+    LARGEST_REPORT_MIB = 64,
+    MOST_FACTS = 20000,
+    SNIFFED_BYTES = 4096
+};
 
 bool looks_like_report(struct bytes bytes) {
     AUTO_TEXT start = {0};
@@ -18,8 +22,9 @@ static struct error *check_format(const json_t *root) {
     if (!json_is_number(format) || !json_is_array(json_object_get(root, "facts")))
         return error_create("JSON, but not a gpuwhy report: it lacks \"format\" or \"facts\"");
     if (json_number_value(format) != REPORT_FORMAT)
-        return error_create("a report of format %g; this gpuwhy reads format %d, so use a newer one",
-                            json_number_value(format), REPORT_FORMAT);
+        return error_create(
+            "a report of format %g; this gpuwhy reads format %d, so use a newer one",
+            json_number_value(format), REPORT_FORMAT);
     return NULL;
 }
 

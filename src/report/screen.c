@@ -14,8 +14,10 @@ char *screen_headline(const struct diagnosis *diagnosis) {
         return format_text("%s, and the evidence does not decide why", subjects[diagnosis->job]);
     if (diagnosis->cause != CAUSE_NONE)
         return format_text("%s because %s (%s)", subjects[diagnosis->job],
-                           know_cause(diagnosis->cause)->because, confidence_name(diagnosis->confidence));
-    return format_text("n%s%s", diagnosis->summary + 1, diagnosis->job == JOB_RUNNING ? " so far" : "");
+                           know_cause(diagnosis->cause)->because,
+                           confidence_name(diagnosis->confidence));
+    return format_text("n%s%s", diagnosis->summary + 1,
+                       diagnosis->job == JOB_RUNNING ? " so far" : "");
 }
 
 static char *thread_line(const struct finding *finding) {
@@ -59,17 +61,18 @@ void place_lines_deinit(struct place_lines *lines) {
 
 /* One card's clean result must not speak for another's failure. */
 static bool is_contradicted(const struct diagnosis *diagnosis, const struct check *check) {
-    each_item(other, &diagnosis->checks)
-        if (check->status == CHECK_PASSED && other->status == CHECK_FAILED && other->name == check->name)
+    each_item (other, &diagnosis->checks)
+        if (check->status == CHECK_PASSED && other->status == CHECK_FAILED &&
+            other->name == check->name)
             return true;
     return false;
 }
 
 void screen_checks(const struct diagnosis *diagnosis, enum check_status status, text_list *lines) {
-    each_item(check, &diagnosis->checks) {
+    each_item (check, &diagnosis->checks) {
         AUTO_FREE char *line = format_text("%s (%s)", check->title, check->reason);
         bool wanted = check->status == status && !is_contradicted(diagnosis, check);
-        each_item(known, lines)
+        each_item (known, lines)
             wanted &= !same_text(*known, line);
         if (wanted)
             *array_push(lines) = copy_text(line);
@@ -88,7 +91,8 @@ char *screen_next_command(const struct report *report, const struct finding *fin
     if (!report->command) {
         const struct fact *job = facts_first(report->facts, FACT_JOB_STARTED);
         text_add(&command, " ");
-        text_add_shell_word(&command, fact_has(job, F_PROGRAM) ? fact_text(job, F_PROGRAM) : "PROGRAM");
+        text_add_shell_word(&command,
+                            fact_has(job, F_PROGRAM) ? fact_text(job, F_PROGRAM) : "PROGRAM");
         if (fact_flag(job, F_HAS_ARGUMENTS))
             text_add(&command, " ARGUMENTS");
     }

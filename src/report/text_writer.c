@@ -4,7 +4,11 @@
 #include "diagnose/words.h"
 #include "report/screen.h"
 
-enum { LABEL_WIDTH = 11, LINE_WIDTH = 100, MOST_OTHERS = 5 };
+enum {
+    LABEL_WIDTH = 11,
+    LINE_WIDTH = 100,
+    MOST_OTHERS = 5
+};
 
 static void add_line(struct text *out, const char *indent, const char *line) {
     text_add(out, "%s", indent);
@@ -20,7 +24,7 @@ static void add_row(struct text *out, const char **label, const char *line) {
 }
 
 static void add_rows(struct text *out, const char *label, const text_list *lines) {
-    each_item(line, lines)
+    each_item (line, lines)
         add_row(out, &label, *line);
 }
 
@@ -42,7 +46,7 @@ static void add_checks(struct text *out, const char *label, const struct diagnos
     SCOPED(text_list_deinit) text_list checks = {0};
     AUTO_TEXT prose = {0};
     screen_checks(diagnosis, status, &checks);
-    each_item(check, &checks) {
+    each_item (check, &checks) {
         text_separate(&prose, ", ");
         text_add(&prose, "%s", *check);
     }
@@ -53,10 +57,11 @@ static void add_place(struct text *out, const struct finding *finding) {
     SCOPED(place_lines_deinit) struct place_lines place;
     place_lines_init(&place, finding);
     if (place.source) {
-        AUTO_FREE char *line = format_text("%s%s%s", place.source, place.code ? "   " : "", place.code ? place.code : "");
+        AUTO_FREE char *line = format_text("%s%s%s", place.source, place.code ? "   " : "",
+                                           place.code ? place.code : "");
         add_line(out, "  ", line);
     }
-    each_item(link, &place.chain)
+    each_item (link, &place.chain)
         add_line(out, "    ", *link);
     if (place.thread)
         add_line(out, "  ", place.thread);
@@ -78,13 +83,15 @@ static void add_others(struct text *out, const struct diagnosis *diagnosis) {
     size_t i = 1;
     for (; i < diagnosis->findings.count && i <= limit; i++) {
         const struct finding *other = diagnosis->findings.items[i];
-        AUTO_FREE char *line = format_text("%s (%s)", other->summary,
-                                           other->severity == SEVERITY_ERROR ? confidence_name(other->confidence)
-                                                                             : severity_name(other->severity));
+        AUTO_FREE char *line =
+            format_text("%s (%s)", other->summary,
+                        other->severity == SEVERITY_ERROR ? confidence_name(other->confidence)
+                                                          : severity_name(other->severity));
         add_row(out, &label, line);
     }
     if (i < diagnosis->findings.count) {
-        AUTO_FREE char *line = format_text("and %zu more, which --report lists", diagnosis->findings.count - i);
+        AUTO_FREE char *line =
+            format_text("and %zu more, which --report lists", diagnosis->findings.count - i);
         add_row(out, &label, line);
     }
 }
@@ -98,7 +105,11 @@ void write_text(const struct report *report, struct text *out) {
         return;
     }
     const struct finding *best = diagnosis->findings.items[0];
-    add_line(out, best->severity == SEVERITY_ERROR ? "\n  " : best->severity == SEVERITY_WARNING ? "\n  Warning: " : "\n  Note: ", best->summary);
+    add_line(out,
+             best->severity == SEVERITY_ERROR     ? "\n  "
+             : best->severity == SEVERITY_WARNING ? "\n  Warning: "
+                                                  : "\n  Note: ",
+             best->summary);
     add_place(out, best);
     text_add(out, "\n");
     add_rows(out, "Evidence", &best->evidence);
@@ -112,7 +123,8 @@ void write_text(const struct report *report, struct text *out) {
 
 void write_verdict_line(const struct report *report, struct text *out) {
     AUTO_FREE char *headline = screen_headline(report->diagnosis);
-    AUTO_FREE char *line = format_text("%s, as shown above: %s", headline, report->diagnosis->summary);
+    AUTO_FREE char *line =
+        format_text("%s, as shown above: %s", headline, report->diagnosis->summary);
     add_line(out, "gpuwhy: ", line);
 }
 
@@ -124,7 +136,8 @@ void write_notice(const struct finding *stall, const char *consequence, struct t
         text_add(&line, "%s%s", i ? ", " : ": ", kernel);
     }
     if (stall->device_label)
-        text_add(&line, "%s on %s", stall->candidates.count > MOST_OTHERS ? ", ...," : ",", stall->device_label);
+        text_add(&line, "%s on %s", stall->candidates.count > MOST_OTHERS ? ", ...," : ",",
+                 stall->device_label);
     text_add(&line, "; %s", consequence);
     add_line(out, "gpuwhy: ", text_view(&line));
 }

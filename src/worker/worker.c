@@ -119,9 +119,9 @@ struct error *worker_ask(struct worker *worker, double seconds, struct facts *fa
         uv_run(&worker->loop, UV_RUN_ONCE);
     uv_timer_stop(&worker->deadline);
     if (!answer_is_whole(&worker->received))
-        return worker->late
-                   ? error_create("the driver did not answer within %s", label_seconds(seconds).text)
-                   : error_create("the process that asked the driver died");
+        return worker->late ? error_create("the driver did not answer within %s",
+                                           label_seconds(seconds).text)
+                            : error_create("the process that asked the driver died");
     AUTO_FREE char *lines = text_take(&worker->received);
     return read_answer(lines, facts);
 }

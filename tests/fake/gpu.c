@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { QUEUE_DEPTH = 1024, BUFFERS = 64, MEMORY_BYTES = 1 << 30 };
+enum {
+    QUEUE_DEPTH = 1024,
+    BUFFERS = 64,
+    MEMORY_BYTES = 1 << 30
+};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -54,7 +59,8 @@ void gpu_free(uint64_t address) {
 
 static void dump_path(const char *variable, char path[4096]) {
     const char *pattern = getenv(variable);
-    snprintf(path, 4096, "%.*s%d", pattern ? (int)strcspn(pattern, "%") : 0, pattern ? pattern : "", getpid());
+    snprintf(path, 4096, "%.*s%d", pattern ? (int)strcspn(pattern, "%") : 0, pattern ? pattern : "",
+             getpid());
 }
 
 static void dump_and_abort(void) {
@@ -108,7 +114,16 @@ static CUresult spin_for(uint64_t milliseconds, double *batch_seconds) {
     bool reset = *batch_seconds + seconds > limit;
     usleep((useconds_t)(1e6 * (reset ? limit - *batch_seconds : seconds)));
     *batch_seconds += seconds;
-    return reset ? (CUresult)fake_setting("FAKE_RESET_ERROR", CUDA_ERROR_LAUNCH_FAILED) : CUDA_SUCCESS;
+    return reset ? (CUresult)fake_setting("FAKE_RESET_ERROR", CUDA_ERROR_LAUNCH_FAILED)
+                 : CUDA_SUCCESS;
+}
+
+/* The real driver prints an assertion in the same way. */
+static void print_piece(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
 }
 
 static CUresult play(const struct work *work, double *batch_seconds) {
@@ -123,8 +138,8 @@ static CUresult play(const struct work *work, double *batch_seconds) {
     if (strcmp(work->kernel, "store_at") == 0 || strcmp(work->kernel, "scatter_at") == 0)
         return store_at(work->value);
     if (strcmp(work->kernel, "require_zero") == 0 && work->value) {
-        fprintf(stderr, "%s:%d: void require_zero(value): block: [0,0,0], thread: [0,0,0] Assertion `number == 0` failed.\n",
-                "script_kernels.cu", 17);
+        print_piece("%s:%d: void require_zero(value): block: [0,0,0]", "script_kernels.cu", 17);
+        print_piece(", thread: [0,0,0] Assertion `%s` failed.\n", "number == 0");
         return CUDA_ERROR_ASSERT;
     }
     return strcmp(work->kernel, "trap_now") == 0 ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;

@@ -5,7 +5,12 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-enum work_kind { WORK_KERNEL, WORK_WRITE, WORK_SIGNAL, WORK_WAIT };
+enum work_kind {
+    WORK_KERNEL,
+    WORK_WRITE,
+    WORK_SIGNAL,
+    WORK_WAIT
+};
 
 struct work {
     enum work_kind kind;
@@ -24,7 +29,10 @@ struct CUstream_st {
     struct CUgraph_st *capture;
 };
 
-enum { FAKE_STREAMS = 1024, FAKE_GRAPH_NODES = 16 };
+enum {
+    FAKE_STREAMS = 1024,
+    FAKE_GRAPH_NODES = 16
+};
 
 struct CUgraph_st {
     struct work nodes[FAKE_GRAPH_NODES];

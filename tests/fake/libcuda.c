@@ -6,7 +6,7 @@
 
 #include "gpu.h"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+// NOLINTBEGIN(performance-no-int-to-ptr, bugprone-macro-repeated-side-effects)
 
 struct CUevent_st {
     volatile uint32_t reached;
@@ -71,7 +71,8 @@ CUresult cuDeviceGetCount(int *count) {
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     *device = ordinal;
-    return ordinal >= 0 && ordinal < fake_setting("FAKE_GPUS", 1) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return ordinal >= 0 && ordinal < fake_setting("FAKE_GPUS", 1) ? CUDA_SUCCESS
+                                                                  : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
@@ -100,8 +101,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     (void)device;
     *value = attribute <= CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z             ? limits[attribute]
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-             : attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT      ? (int)fake_setting("FAKE_WATCHDOG", 0)
-                                                                         : 0;
+             : attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT
+                 ? (int)fake_setting("FAKE_WATCHDOG", 0)
+                 : 0;
     return CUDA_SUCCESS;
 }
 
@@ -127,8 +129,9 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
     *module = (CUmodule)contexts;
-    return strstr(path, "foreign") ? refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "No device code available for GPU ISA 90")
-                                   : CUDA_SUCCESS;
+    return strstr(path, "foreign")
+               ? refuse(CUDA_ERROR_NO_BINARY_FOR_GPU, "No device code available for GPU ISA 90")
+               : CUDA_SUCCESS;
 }
 
 /* A function's handle is its name. */
@@ -161,7 +164,8 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total) {
 }
 
 CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned flags) {
-    return memory && bytes && flags && !getenv("FAKE_NO_MARKERS") ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+    return memory && bytes && flags && !getenv("FAKE_NO_MARKERS") ? CUDA_SUCCESS
+                                                                  : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *memory, unsigned flags) {
@@ -183,8 +187,10 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
-    return gpu_enqueue(resolve(stream, false), (struct work){WORK_WRITE, NULL, value + flags, (uint32_t *)address, NULL});
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                              unsigned flags) {
+    return gpu_enqueue(resolve(stream, false),
+                       (struct work){WORK_WRITE, NULL, value + flags, (uint32_t *)address, NULL});
 }
 
 static CUresult query(CUstream stream) {
@@ -208,13 +214,14 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, unsigned shared, CUstream stream,
-                       void **parameters) {
+static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, unsigned shared,
+                       CUstream stream, void **parameters) {
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
     if (!blocks || threads > 1024 || shared > 49152)
         return refuse(CUDA_ERROR_INVALID_VALUE, "The launch exceeds a maximum value");
-    CUresult result = gpu_enqueue(stream, (struct work){WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0], NULL, NULL});
+    CUresult result = gpu_enqueue(stream, (struct work){WORK_KERNEL, (char *)function,
+                                                        *(uint64_t *)parameters[0], NULL, NULL});
     return getenv("CUDA_LAUNCH_BLOCKING") ? synchronize(stream) : result;
 }
 
@@ -255,7 +262,8 @@ WITH_TWIN(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status),
 WITH_TWIN(cuGraphLaunch, (CUgraphExec graph, CUstream stream), return launch_graph((CUgraph)graph, on))
 // clang-format on
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
+                                     unsigned long long flags) {
     *executable = (CUgraphExec)graph;
     return flags ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
 }
@@ -301,10 +309,11 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
     *function = NULL;
     for (size_t i = 0; i < sizeof table / sizeof table[0]; i++)
         if (strcmp(table[i].name, name) == 0)
-            *function = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? table[i].per_thread : table[i].legacy;
+            *function = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? table[i].per_thread
+                                                                              : table[i].legacy;
     if (status)
         *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
 
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
+// NOLINTEND(performance-no-int-to-ptr, bugprone-macro-repeated-side-effects)

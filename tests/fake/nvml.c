@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 static char card;
 
 static unsigned long long setting(const char *name) {
@@ -47,7 +45,8 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned 
                                                   nvmlProcessInfo_t *processes) {
     (void)device;
     *count = setting("FAKE_HOLDER") != 0;
-    processes[0] = (nvmlProcessInfo_t){.pid = (unsigned)setting("FAKE_HOLDER"), .usedGpuMemory = 3 << 28};
+    processes[0] =
+        (nvmlProcessInfo_t){.pid = (unsigned)setting("FAKE_HOLDER"), .usedGpuMemory = 3 << 28};
     return NVML_SUCCESS;
 }
 
@@ -56,7 +55,8 @@ nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set) {
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set) {
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types,
+                                      nvmlEventSet_t set) {
     return device && types && set ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
 }
 
@@ -67,5 +67,3 @@ nvmlReturn_t nvmlEventSetWait(nvmlEventSet_t set, nvmlEventData_t *event, unsign
     *event = (nvmlEventData_t){.device = (nvmlDevice_t)&card, .eventData = setting("FAKE_XID")};
     return event->eventData && !waits++ ? NVML_SUCCESS : NVML_ERROR_TIMEOUT;
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -12,7 +12,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CHECK_FAILED = 3, STREAMS = 8, KERNELS = 16, THREADS = 4 };
+enum {
+    CHECK_FAILED = 3,
+    STREAMS = 8,
+    KERNELS = 16,
+    THREADS = 4
+};
 
 #ifdef RESOLVE
 static void *resolve(const char *name) {
@@ -63,13 +68,16 @@ static CUfunction function_named(struct state *job, const char *name) {
 
 /* The first of two callers that tests tell apart. */
 __attribute__((noinline)) void launch_kernel(struct state *job, const char *name, uint64_t value) {
-    job->result = CU(cuLaunchKernel)(function_named(job, name), job->grid, 1, 1, job->block, 1, 1,
-                                     job->shared, job->streams[job->stream], (void *[]){&value}, NULL);
+    job->result =
+        CU(cuLaunchKernel)(function_named(job, name), job->grid, 1, 1, job->block, 1, 1,
+                           job->shared, job->streams[job->stream], (void *[]){&value}, NULL);
 }
 
-__attribute__((noinline)) void launch_elsewhere(struct state *job, const char *name, uint64_t value) {
-    job->result = CU(cuLaunchKernel)(function_named(job, name), 1, 1, 1, job->block, 1, 1, job->shared,
-                                     job->streams[job->stream], (void *[]){&value}, NULL);
+__attribute__((noinline)) void launch_elsewhere(struct state *job, const char *name,
+                                                uint64_t value) {
+    job->result =
+        CU(cuLaunchKernel)(function_named(job, name), 1, 1, 1, job->block, 1, 1, job->shared,
+                           job->streams[job->stream], (void *[]){&value}, NULL);
 }
 
 static void load(struct state *job, const char *file) {
@@ -91,7 +99,8 @@ static void open_device(struct state *job, int ordinal) {
     CU(cuEventCreate)(&job->event, 0);
     load(job, "script_kernels");
     /* Loading a kernel can wait for those that are running, so all are loaded first. */
-    const char *names[] = {"quick_a", "quick_b", "store_at", "scatter_at", "require_zero", "trap_now", "spin_for"};
+    const char *names[] = {"quick_a",      "quick_b",  "store_at", "scatter_at",
+                           "require_zero", "trap_now", "spin_for"};
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
         function_named(job, names[i]);
 }
@@ -190,7 +199,7 @@ static void *run_steps(void *state) {
     struct state *job = state;
     if (job->context)
         CU(cuCtxSetCurrent)(job->context);
-    while (*job->steps) {
+    while (job->steps && *job->steps) {
         char verb[32] = "";
         char first[64] = "";
         char second[64] = "";
@@ -209,7 +218,8 @@ static void *run_steps(void *state) {
             job->result = CU(cuMemAlloc)(&job->buffer, number(job, first));
         else if (IS("free"))
             job->result = CU(cuMemFree)(job->buffer);
-        else if (!stream_step(job, verb, number(job, first)) && !host_step(job, verb, number(job, first)))
+        else if (!stream_step(job, verb, number(job, first)) &&
+                 !host_step(job, verb, number(job, first)))
             abort();
     }
     return NULL;

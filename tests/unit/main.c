@@ -1,1 +1,69 @@
-int main(void){return 0;}
+#include "report/report.h"
+#include "unit.h"
+
+static const char *data_folder;
+
+void map_data(const char *name, struct file_content *content) {
+    AUTO_FREE char *path = format_text("%s/%s", data_folder, name);
+    assert_null(os_map_file(path, content));
+}
+
+uint64_t random_below(uint64_t limit) {
+    static uint64_t state = 0x2545f4914f6cdd1d;
+    state ^= state << 13;
+    state ^= state >> 7;
+    state ^= state << 17;
+    return state % limit;
+}
+
+static void assert_printable(const char *text) {
+    for (; *text; text++)
+        assert_true(*text == '\n' || (unsigned char)*text >= ' ');
+}
+
+void check_any_report(const struct facts *facts) {
+    AUTO_DIAGNOSIS diagnosis;
+    diagnose(facts, &diagnosis);
+    bool has_error = false;
+    each_item (finding, &diagnosis.findings) {
+        assert_non_null((*finding)->summary);
+        assert_true((*finding)->cause > CAUSE_UNDETERMINED);
+        has_error |= (*finding)->severity == SEVERITY_ERROR;
+    }
+    assert_int_equal(has_error, diagnosis.cause != CAUSE_NONE);
+    assert_int_equal(has_error && diagnosis.confidence == POSSIBLE,
+                     diagnosis.cause == CAUSE_UNDETERMINED);
+
+    struct report report = {facts, &diagnosis, NULL};
+    AUTO_TEXT prose = {0};
+    AUTO_TEXT saved = {0};
+    write_text(&report, &prose);
+    write_markdown(&report, &prose);
+    write_json(&report, &saved);
+    assert_printable(text_view(&prose));
+
+    AUTO_FACTS loaded = {0};
+    assert_null(
+        report_read_facts((struct bytes){(const uint8_t *)saved.bytes, saved.length}, &loaded));
+    AUTO_DIAGNOSIS again;
+    diagnose(&loaded, &again);
+    AUTO_TEXT saved_again = {0};
+    write_json(&(struct report){&loaded, &again, NULL}, &saved_again);
+    assert_string_equal(text_view(&saved), text_view(&saved_again));
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } groups[] = {{"text", run_text_tests},
+                  {"dumps", run_dump_tests},
+                  {"logs", run_log_tests},
+                  {"windows", run_window_tests},
+                  {"rules", run_rule_tests}};
+    data_folder = argv[argc > 1];
+    for (size_t i = 0; argc == 3 && i < COUNT_OF(groups); i++)
+        if (same_text(argv[2], groups[i].name))
+            return groups[i].run();
+    return 2;
+}
