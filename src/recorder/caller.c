@@ -15,7 +15,7 @@
 #include "recorder/tables.h"
 
 enum {
-    WAYS = 8,
+    WAYS = 32,
     UNWIND_PERIOD = 10 * 1000 * 1000,
     UNWIND_BURST = 8192
 };
@@ -49,7 +49,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *stat
     if (!slot || !address)
         return _URC_END_OF_STACK;
     stack->slots[stack->depth] = (uint16_t)(slot - stack->bottom);
-    stack->return_addresses[stack->depth] = address;
+    stack->return_addresses[stack->depth] = (uint32_t)address;
     return ++stack->depth < STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
@@ -64,7 +64,7 @@ static text_ref describe(struct thread *thread, const struct known_stack *stack)
     struct module module = {0};
     size_t length = 0;
     for (size_t i = 0; i < stack->depth && length + PATH_MAX + 32 < sizeof thread->scratch; i++) {
-        uintptr_t call = stack->return_addresses[i] - 1;
+        uintptr_t call = stack->bottom[stack->slots[i]] - 1;
         char buffer[PATH_MAX];
         const char *path = "";
         if (!module_holds(&module, call)) {
@@ -80,41 +80,45 @@ static text_ref describe(struct thread *thread, const struct known_stack *stack)
 
 static bool still_on_stack(const struct known_stack *stack) {
     for (size_t i = 0; i < stack->depth; i++)
-        if (stack->bottom[stack->slots[i]] != stack->return_addresses[i])
+        if ((uint32_t)stack->bottom[stack->slots[i]] != stack->return_addresses[i])
             return false;
     return true;
 }
 
-static struct known_stack *slot_at(struct thread *thread, const void *subject,
-                                   const uintptr_t *bottom, size_t way) {
-    return &thread->stacks[(hash_word((word)subject ^ (word)bottom << 16) + way) % STACK_SLOTS];
+static uint16_t *bucket_at(struct thread *thread, const void *subject, const uintptr_t *bottom,
+                           size_t way) {
+    return &thread->stack_buckets[(hash_word((word)subject ^ (word)bottom << 16) + way) %
+                                  STACK_BUCKETS];
 }
 
 SELDOM static text_ref unwind(struct thread *thread, const void *subject, const uintptr_t *bottom,
                               uint64_t now, bool needed) {
     if (!budget_take(&the_tables->unwinds_paid_until, now, UNWIND_PERIOD, UNWIND_BURST) && !needed)
         return 0;
-    struct known_stack *oldest = slot_at(thread, subject, bottom, 0);
-    for (size_t way = 1; way < WAYS; way++) {
-        struct known_stack *stack = slot_at(thread, subject, bottom, way);
-        if (ring_text_age(the_ring, stack->text) > ring_text_age(the_ring, oldest->text))
-            oldest = stack;
+    if (thread->stack_count == STACK_SLOTS) {
+        memset(thread->stack_buckets, 0, sizeof thread->stack_buckets);
+        thread->stack_count = 0;
     }
+    size_t way = 0;
+    while (way < WAYS && *bucket_at(thread, subject, bottom, way))
+        way++;
+    struct known_stack *stack = &thread->stacks[thread->stack_count++];
+    *bucket_at(thread, subject, bottom, way < WAYS ? way : thread->stack_count % WAYS) =
+        (uint16_t)thread->stack_count;
     int saved = errno;
-    *oldest = (struct known_stack){.subject = subject, .bottom = bottom};
-    _Unwind_Backtrace(add_frame, &(struct unwinding){.stack = oldest});
-    oldest->text = describe(thread, oldest);
+    *stack = (struct known_stack){.subject = subject, .bottom = bottom};
+    _Unwind_Backtrace(add_frame, &(struct unwinding){.stack = stack});
+    stack->text = describe(thread, stack);
     errno = saved;
-    return oldest->text;
+    return stack->text;
 }
 
 static text_ref capture_stack(struct thread *thread, const void *subject, uint64_t now,
                               bool needed) {
     const uintptr_t *bottom = __builtin_frame_address(0);
-    for (size_t way = 0; way < WAYS; way++) {
-        const struct known_stack *stack = slot_at(thread, subject, bottom, way);
-        if (!stack->bottom)
-            break;
+    for (size_t way = 0; way < WAYS && *bucket_at(thread, subject, bottom, way); way++) {
+        const struct known_stack *stack =
+            &thread->stacks[*bucket_at(thread, subject, bottom, way) - 1];
         if (stack->bottom == bottom && stack->subject == subject && text_is_fresh(stack->text) &&
             still_on_stack(stack))
             return stack->text;

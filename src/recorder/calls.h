@@ -59,7 +59,7 @@ struct call {
     const word *arguments;
     const void *return_address;
     struct thread *thread;
-    uint64_t time;
+    uint64_t time; /* when it began, or up to a clock tick before */
 };
 
 static inline int call_real(const struct call *call) {

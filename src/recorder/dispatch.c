@@ -13,7 +13,7 @@ int hook_RESOLVE(struct call *call) {
     return attach_by_query(call);
 }
 
-int hook_PLAIN(struct call *call) {
+HOT_PATH int hook_PLAIN(struct call *call) {
     return call_checked(call);
 }
 
@@ -25,10 +25,9 @@ HOT_PATH OUT_OF_LINE int dispatch(const struct binding *binding, const word argu
     if (!thread || thread->in_hook)
         return call_real(&call);
     struct ring_thread *shared = thread->shared;
-    /* A launch can do with a time that is a few milliseconds old, which is cheaper to read. */
-    bool is_launch = hooks[binding->id] == hook_LAUNCH || hooks[binding->id] == hook_LAUNCH_EX;
-    call.time = read_clock(is_launch && !(session_modes & MODE_MARK_ALL) ? CLOCK_MONOTONIC_COARSE
-                                                                         : CLOCK_MONOTONIC);
+    /* A time that is a few milliseconds old is cheaper to read. */
+    call.time =
+        read_clock(session_modes & MODE_MARK_ALL ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
     thread->in_hook = true;
     atomic_store_explicit(&shared->calls, shared->calls + 1, memory_order_relaxed);
     atomic_store_explicit(&shared->call, binding->id + 1, memory_order_relaxed);

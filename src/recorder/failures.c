@@ -133,10 +133,14 @@ SELDOM void failure_record(const struct call *call, int result, struct ring_fail
     errno = saved;
 }
 
+SELDOM static void record_plain_failure(const struct call *call, int result) {
+    failure_record(call, result, &(struct ring_failure){0});
+}
+
 int call_checked(struct call *call) {
     int result = call_logged(call);
     if (is_failure(result))
-        failure_record(call, result, &(struct ring_failure){0});
+        record_plain_failure(call, result);
     return result;
 }
 

@@ -50,7 +50,8 @@ struct kernel *kernel_remember(const void *handle, const char *name, uint32_t tr
         kernel->launches = 0;
         kernel->traits = traits | (is_indexing(name) ? KERNEL_INDEXING : 0);
     }
-    kernel->good_until = 0;
+    kernel->traits &= ~KERNEL_UNANNOUNCED;
+    kernel->named_at = the_tables->unloads;
     kernel->handle = handle;
     session_unlock();
     return kernel;
@@ -65,7 +66,8 @@ SELDOM static struct kernel *renew_name(struct kernel *kernel) {
 
 struct kernel *kernel_find(const void *handle) {
     struct kernel *kernel = handle ? slot_of(handle) : NULL;
-    if (!kernel || (kernel->good_until && kernel->good_until <= the_tables->unloads))
+    if (!kernel ||
+        ((kernel->traits & KERNEL_UNANNOUNCED) && kernel->named_at != the_tables->unloads))
         return NULL;
     return text_is_fresh(kernel->name) ? kernel : renew_name(kernel);
 }
@@ -77,7 +79,7 @@ SELDOM static struct kernel *ask_driver(const void *handle) {
                       DRIVER(cuKernelGetName, &name, (CUkernel)handle) == CUDA_SUCCESS;
     struct kernel *kernel =
         kernel_remember(handle, name ? name : "", in_library ? KERNEL_IN_LIBRARY : 0);
-    kernel->good_until = the_tables->unloads + 1;
+    kernel->traits |= KERNEL_UNANNOUNCED;
     return kernel;
 }
 
@@ -104,9 +106,9 @@ int hook_LOAD(struct call *call) {
     return result;
 }
 
-static int find_by_name(struct call *call, const char *name, uint32_t traits) {
-    /* The log is kept, because loading the library just before may have said what is wrong. */
-    int result = call_real(call);
+/* The driver's log is not cleared first: loading the library may have said what is wrong. */
+OUT_OF_LINE static int note_look_up(const struct call *call, int result, const char *name,
+                                    uint32_t traits) {
     if (result == CUDA_SUCCESS && name) {
         kernel_remember(*(void **)call_pointer(call, 0), name, traits);
     } else if (is_failure(result)) {
@@ -119,13 +121,20 @@ static int find_by_name(struct call *call, const char *name, uint32_t traits) {
 }
 
 int hook_FIND_FUNCTION(struct call *call) {
-    return find_by_name(call, call_pointer(call, 2), 0);
+    return note_look_up(call, call_real(call), call_pointer(call, 2), 0);
 }
 
 int hook_FIND_KERNEL(struct call *call) {
-    return find_by_name(call, call_pointer(call, 2), KERNEL_IN_LIBRARY);
+    return note_look_up(call, call_real(call), call_pointer(call, 2), KERNEL_IN_LIBRARY);
 }
 
-int hook_KERNEL_FUNCTION(struct call *call) {
-    return find_by_name(call, ring_text(the_ring, kernel_get(call_pointer(call, 1))->name), 0);
+/* cuBLAS asks before every launch. A handle keeps its meaning until something is unloaded. */
+HOT_PATH int hook_KERNEL_FUNCTION(struct call *call) {
+    int result = call_real(call);
+    const struct kernel *known =
+        result == CUDA_SUCCESS ? kernel_find(*(void **)call_pointer(call, 0)) : NULL;
+    if (known && known->named_at == the_tables->unloads)
+        return result;
+    return note_look_up(call, result, ring_text(the_ring, kernel_get(call_pointer(call, 1))->name),
+                        0);
 }

@@ -140,7 +140,8 @@ static int launch_between_markers(const struct launch *launch, struct stream *st
         if (was_rejected(result))
             record->flags |= LAUNCH_REJECTED;
     } else if (alone && shared->queued == place &&
-               (is_new || stream_marker_is_due(stream, place) || marker_affordable(need, now)) &&
+               (is_new || stream_marker_is_due(stream, place, now) ||
+                marker_affordable(need, now)) &&
                stream_mark(stream, launch->stream, 2 * place) && shared->queued == place) {
         record->flags |= LAUNCH_MARKED_AFTER;
     }

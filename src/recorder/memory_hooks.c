@@ -45,7 +45,7 @@ static void add_buffer(const struct call *call, uint64_t address, uint64_t bytes
         struct ring_buffer *slot = find_buffer(address);
         slot = slot ? slot : spare_slot(address);
         release(slot);
-        *slot = (struct ring_buffer){address, bytes, caller, call->time, false};
+        *slot = (struct ring_buffer){address, bytes, caller, session_time(), false};
         the_ring->held_bytes += bytes;
     }
     session_unlock();
@@ -53,11 +53,12 @@ static void add_buffer(const struct call *call, uint64_t address, uint64_t bytes
 
 /* Frees the buffer at `address` and, within `bytes` of it, those that follow it directly. */
 static int free_buffers(struct call *call, uint64_t address, uint64_t bytes) {
+    uint64_t start = session_time(); /* another thread may get the address before we note this */
     int result = call_checked(call);
     session_lock();
     for (uint64_t at = address; result == CUDA_SUCCESS && !the_ring->fault.count;) {
         struct ring_buffer *buffer = find_buffer(at);
-        if (!buffer || buffer->time > call->time)
+        if (!buffer || buffer->time > start)
             break;
         release(buffer);
         at += buffer->bytes;

@@ -185,7 +185,6 @@ struct ring {
     ring_flag has_visible_devices;
     char program[64];
     char visible_devices[256];
-    char assertion[16384]; /* the first that the driver printed */
 
     _Atomic uint64_t launches;
     _Atomic uint64_t untracked_launches;
@@ -196,9 +195,10 @@ struct ring {
 
     /* The first sticky error. From then on launches go unrecorded, so that the evidence stays. */
     struct ring_failure fault;
+    struct ring_thread threads[RING_THREADS]; /* the last of what every launch touches: one page */
     struct ring_failure failures[RING_FAILURES];
     struct ring_context contexts[RING_CONTEXTS];
-    struct ring_thread threads[RING_THREADS];
+    char assertion[16384]; /* the first that the driver printed */
 
     struct ring_stream streams[RING_STREAMS];
     struct ring_buffer buffers[RING_BUFFERS];

@@ -21,6 +21,15 @@ struct ring *the_ring;
 struct tables *the_tables;
 unsigned session_modes;
 
+enum {
+    CACHE_LINE = 64,
+    HUGE_PAGE = 2 << 20
+};
+
+_Static_assert(sizeof(struct tables) + 3 * sizeof(struct thread) < HUGE_PAGE, "they must share it");
+
+static char *arena;
+static size_t arena_size;
 static char socket_name[32];
 static char token[32];
 static bool ring_tried;
@@ -38,6 +47,24 @@ void *session_memory(size_t size) {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* A framework's step is longer than the TLB's memory, so every page that a launch touches is a
+ * miss. The tables and the first threads' state therefore share one huge page, where the host has
+ * those. */
+void *session_table(size_t size) {
+    size = (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    if (size > arena_size) {
+        char *memory = session_memory((size_t)2 * HUGE_PAGE);
+        if (!memory)
+            return NULL;
+        arena = memory + -(word)memory % HUGE_PAGE;
+        arena_size = HUGE_PAGE;
+        madvise(arena, HUGE_PAGE, the_tables ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    }
+    arena += size;
+    arena_size -= size;
+    return arena - size;
 }
 
 static bool read_settings(void) {
@@ -104,7 +131,8 @@ static struct ring *map_ring(int fd) {
 
 static struct ring *create_ring(void) {
     AUTO_CLOSE int fd = memfd_create("gpuwhy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    the_tables = session_memory(sizeof *the_tables);
+    arena_size = 0;
+    the_tables = session_table(sizeof *the_tables);
     struct ring *ring = the_tables ? map_ring(fd) : NULL;
     if (!ring) {
         send_news(NEWS_NO_RING, -1);

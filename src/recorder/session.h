@@ -25,8 +25,10 @@ void session_tell(enum ring_news news);
 void session_lock(void);
 void session_unlock(void);
 
-/* Zeroed memory that takes no part in the job's malloc and is never freed. Null on failure. */
+/* Zeroed memory that takes no part in the job's malloc. Null on failure. */
 void *session_memory(size_t size);
+/* The same, for a table that is never freed. Needs the lock. */
+void *session_table(size_t size);
 
 text_ref session_store_text(const char *text, size_t length);
 

@@ -4,17 +4,17 @@
 
 #include "recorder/driver.h"
 
-/* A marker costs the host up to 2 us and delays the GPU by up to 3 us. */
+/* A marker costs the host up to 4 us and delays the GPU by up to 3 us. */
 enum {
-    MARKER_PERIOD = 500 * 1000,
-    MARKER_BURST = 128
+    MARKER_PERIOD = 1000 * 1000,
+    MARKER_BURST = 128,
+    MARKER_OVERDRAFT = 12
 };
 /* Whatever the budget, a marker follows this many launches, which bounds a stream's candidates.
- * Only a loop that does nothing but launch gets the longer runs. */
+ * The run is as long as fits in the budget's period, within these bounds. */
 enum {
     SHORT_UNMARKED_RUN = 16,
-    LONG_UNMARKED_RUN = 64,
-    UNMARKED_TIME = 200 * 1000
+    LONG_UNMARKED_RUN = 64
 };
 
 CUstream stream_handle(const struct call *call, CUstream given) {
@@ -192,7 +192,7 @@ static void pace(struct stream *stream, uint64_t position) {
     uint64_t now = session_time();
     uint64_t launches = position / 2 - stream_record(stream)->last_marker / 2;
     if (launches >= SHORT_UNMARKED_RUN) {
-        uint64_t run = launches * UNMARKED_TIME / (now - stream->marked_at + 1);
+        uint64_t run = launches * MARKER_PERIOD / (now - stream->marked_at + 1);
         stream->longest_run = run < SHORT_UNMARKED_RUN  ? SHORT_UNMARKED_RUN
                               : run > LONG_UNMARKED_RUN ? LONG_UNMARKED_RUN
                                                         : run;
@@ -222,8 +222,14 @@ OUT_OF_LINE bool stream_mark(struct stream *stream, CUstream handle, uint64_t po
     return result == CUDA_SUCCESS;
 }
 
-bool stream_marker_is_due(const struct stream *stream, uint64_t place) {
-    return place - stream_record(stream)->last_marker / 2 >= stream->longest_run;
+bool stream_marker_is_due(const struct stream *stream, uint64_t place, uint64_t now) {
+    if (place - stream_record(stream)->last_marker / 2 < stream->longest_run)
+        return false;
+    /* It may overdraw the budget a little, so that it replaces another marker rather than adds one.
+     */
+    budget_take(&the_tables->markers_paid_until, now, MARKER_PERIOD,
+                MARKER_BURST + MARKER_OVERDRAFT);
+    return true;
 }
 
 bool stream_end_is_unmarked(const struct stream *stream) {
@@ -250,8 +256,8 @@ void stream_confirm(struct stream *stream, uint64_t launches) {
 }
 
 bool marker_affordable(enum marker_need need, uint64_t now) {
-    /* Only valuable markers reach the second half of the budget, so they are served first. */
     return (session_modes & MODE_MARK_ALL) ||
-           budget_take(&the_tables->markers_paid_until, now, MARKER_PERIOD,
-                       need == MARKER_VALUABLE ? 2 * MARKER_BURST : MARKER_BURST);
+           (need == MARKER_VALUABLE &&
+            budget_take(&the_tables->valuable_paid_until, now, MARKER_PERIOD, MARKER_BURST)) ||
+           budget_take(&the_tables->markers_paid_until, now, MARKER_PERIOD, MARKER_BURST);
 }

@@ -28,7 +28,7 @@ bool stream_mark(struct stream *stream, CUstream handle, uint64_t position);
 /* Marks the end of the stream's last launch, unless that is done or known to be finished. */
 void stream_mark_end(struct stream *stream, CUstream handle);
 /* Whether the launch at `place` ends as long a run without markers as is allowed. */
-bool stream_marker_is_due(const struct stream *stream, uint64_t place);
+bool stream_marker_is_due(const struct stream *stream, uint64_t place, uint64_t now);
 bool stream_end_is_unmarked(const struct stream *stream);
 /* Notes that a wait has shown the first `launches` to be done. */
 void stream_confirm(struct stream *stream, uint64_t launches);

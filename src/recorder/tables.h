@@ -9,7 +9,7 @@
 enum {
     KERNEL_SLOTS = 1 << 15,
     EVENT_SLOTS = 1 << 12,
-    STREAM_HINTS = 1 << 10
+    STREAM_HINTS = 1 << 8
 };
 
 enum context_markers {
@@ -46,7 +46,8 @@ struct stream {
 enum kernel_trait {
     KERNEL_IN_LIBRARY = 1,
     KERNEL_INDEXING = 2,
-    KERNEL_GRAPH = 4
+    KERNEL_GRAPH = 4,
+    KERNEL_UNANNOUNCED = 8, /* no hooked look-up will tell when its handle is reused */
 };
 
 /* A CUfunction, CUkernel or CUgraphExec. */
@@ -55,7 +56,7 @@ struct kernel {
     _Atomic text_ref name;
     _Atomic uint32_t launches;
     uint32_t traits;
-    uint32_t good_until; /* a count of unloads, if no look-up will tell when `handle` is reused */
+    uint32_t named_at; /* a count of unloads */
 };
 
 struct event {
@@ -64,21 +65,23 @@ struct event {
 };
 
 struct tables {
-    struct context contexts[RING_CONTEXTS];
-    struct stream streams[RING_STREAMS];
-    _Atomic uint16_t stream_hints[STREAM_HINTS];
-    struct kernel kernels[KERNEL_SLOTS];
-    struct event events[EVENT_SLOTS];
+    /* What every launch reads comes first, and shares a page. */
     struct thread *idle_threads;
     uint32_t thread_count;
     _Atomic uint32_t unloads;
     _Atomic uint32_t legacy_calls;
     _Atomic int captures;
     _Atomic uint64_t markers_paid_until;
+    _Atomic uint64_t valuable_paid_until;
     _Atomic uint64_t unwinds_paid_until;
     _Atomic uint64_t news_paid_until;
     _Atomic bool allocation_failed; /* and has not been retried with success */
     bool exit_hooked;
+    _Atomic uint16_t stream_hints[STREAM_HINTS];
+    struct context contexts[RING_CONTEXTS];
+    struct stream streams[RING_STREAMS];
+    struct kernel kernels[KERNEL_SLOTS];
+    struct event events[EVENT_SLOTS];
 };
 
 extern struct tables *the_tables;

@@ -35,7 +35,7 @@ static struct thread *take_state(void) {
         the_tables->idle_threads = thread->next_idle;
         return thread;
     }
-    thread = session_memory(sizeof *thread);
+    thread = session_table(sizeof *thread);
     uint32_t index = the_tables->thread_count++;
     if (thread)
         thread->shared = index < RING_THREADS ? &the_ring->threads[index] : &thread->spare;

@@ -4,20 +4,21 @@
 #include "recorder/ring.h"
 
 enum {
-    STACK_DEPTH = 20,
-    STACK_SLOTS = 4096,
-    PYTHON_SLOTS = 2048
+    STACK_DEPTH = 17,
+    STACK_SLOTS = 2048,
+    STACK_BUCKETS = 4096,
+    PYTHON_SLOTS = 1024
 };
 
 /* A call stack that was unwound once. It is recognised again by finding the same return addresses
  * in the same stack slots, which costs one load a frame. */
 struct known_stack {
-    const void *subject;
+    _Alignas(64) const void *subject;
     const uintptr_t *bottom;
     text_ref text;
     uint32_t depth;
-    uint16_t slots[STACK_DEPTH]; /* in words above `bottom` */
-    uintptr_t return_addresses[STACK_DEPTH];
+    uint16_t slots[STACK_DEPTH];            /* in words above `bottom` */
+    uint32_t return_addresses[STACK_DEPTH]; /* their low bits */
 };
 
 struct known_python_line {
@@ -45,10 +46,13 @@ struct thread {
     bool in_hook;
     struct open_failure failure;
     size_t log_length;
-    char log[sizeof((struct ring_failure *)0)->message];
-    char scratch[RING_LONGEST_TEXT];
+    /* Stacks are stored in the order they were met, which a training loop then repeats. */
+    uint32_t stack_count;
+    uint16_t stack_buckets[STACK_BUCKETS]; /* an index + 1, or 0 */
     struct known_stack stacks[STACK_SLOTS];
     struct known_python_line python_lines[PYTHON_SLOTS];
+    char log[sizeof((struct ring_failure *)0)->message];
+    char scratch[RING_LONGEST_TEXT];
 };
 
 extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));

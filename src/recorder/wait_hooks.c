@@ -68,7 +68,7 @@ int hook_DELIVER(struct call *call) {
     return enqueue(call, guard_delivery(call, stream_argument(call)));
 }
 
-int hook_ENQUEUE(struct call *call) {
+HOT_PATH int hook_ENQUEUE(struct call *call) {
     CUstream handle = stream_argument(call);
     if (handle == CU_STREAM_LEGACY)
         guard_legacy_work(call);
