@@ -43,6 +43,13 @@ add_executable(loader_user jobs/loader_user.c)
 target_link_libraries(loader_user loader_library ${CMAKE_DL_LIBS})
 set_target_properties(loader_user PROPERTIES INSTALL_RPATH "$ORIGIN")
 
+add_executable(awkward_host jobs/awkward_host.c)
+add_library(awkward_plugin MODULE jobs/awkward_host.c)
+target_compile_definitions(awkward_plugin PRIVATE PLUGIN)
+target_link_libraries(awkward_host fake_cuda ${CMAKE_DL_LIBS})
+target_link_libraries(awkward_plugin fake_cuda)
+
+add_dependencies(helpers awkward_host awkward_plugin)
 add_dependencies(helpers unit_tests fake_nvml loader_user script_linked script_per_thread
                  script_resolved script_address script_thread script_plugin)
 

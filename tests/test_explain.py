@@ -210,3 +210,8 @@ def test_usage_errors(arguments, words):
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["help", "explain"]])
 def test_help_has_examples(arguments):
     assert "Examples:\n  gpuwhy " in subprocess.check_output([GPUWHY, *arguments], text=True)
+
+
+def test_report_in_which_nothing_was_checked_is_no_pass(fake):
+    fake.run(["true"])
+    assert explain(fake.report_path).status == 2

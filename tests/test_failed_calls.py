@@ -39,6 +39,7 @@ def test_next_item_of_a_loop_is_not_a_retry(either):
         "block:4096 launch:quick_a block:2048 launch:quick_a block:1024 launch:quick_a",
         "shared:100000 launch:quick_a shared:1000 launch:quick_a",
         "block:2048 launch:quick_a read block:1 launch:quick_b",
+        "block:2048 launch:quick_a block:1 launch:quick_b launch:quick_a",
         "alloc:0x10000000000 alloc:64 launch:quick_a",
         "load:foreign load:script_kernels launch:quick_a",
         "open:99 launch:quick_a",
@@ -144,3 +145,34 @@ def test_driver_older_than_the_real_runtime(fake):
 def test_no_driver(bare, command):
     result = bare.run(command)
     assert (result.status, result.cause) == (bare.plain(command).returncode, "driver.not-loaded")
+
+
+@pytest.mark.parametrize(
+    "steps", ["open block:2048 launch:quick_a read", "open:99", "open alloc:0x10000000000"]
+)
+def test_error_in_a_process_that_ended_well_is_not_blamed(fake, steps):
+    assert fake.run(["sh", "-c", f"{' '.join(script(steps))}; exit 4"]).cause == "host.error"
+
+
+@pytest.mark.parametrize(
+    ("steps", "suspect"),
+    [
+        ("open:99 open:0", "setup.device-ordinal"),
+        ("open alloc:0x10000000000 alloc:64", "setup.out-of-memory"),
+        ("open alloc:0x10000000000 launch:quick_a sync", "setup.out-of-memory"),
+    ],
+)
+def test_failure_that_the_job_may_have_got_past_is_only_a_candidate(fake, steps, suspect):
+    result = fake.script(f"{steps} exit:7")
+    assert result.cause == "undetermined"
+    assert [finding["cause"] for finding in result.findings] == [suspect, "host.error"]
+
+
+def test_crash_after_a_failed_launch_is_mentioned(fake):
+    result = fake.script("open block:2048 launch:quick_a read raise:11")
+    assert (result.best["confidence"], "SIGSEGV" in result.evidence) == ("likely", True)
+
+
+def test_bad_launch_in_a_dense_burst(either):
+    result = either.script("open repeat:3000 launch:quick_a end repeat:1 grid:0 launch:quick_a end")
+    assert (result.cause, result.best["kernel"]) == ("code.launch-config", "quick_a")

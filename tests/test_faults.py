@@ -227,3 +227,35 @@ def test_saved_report_gives_the_same_diagnosis(fake):
     saved = fake.script(f"{FAULT} sync").report
     again = explain("--json", fake.report_path)
     assert (again.status, again.report) == (1, saved)
+
+
+def test_reused_stream_slot_is_no_proof_of_progress(either):
+    others = (
+        "stream:4 launch:spin_for:1500 stream:1 launch:quick_a wait stream:2 launch:quick_a wait"
+    )
+    faulty = f"stream:1 launch:spin_for:300 launch:store_at:{WILD} record"
+    reuse = "stream:2 join destroy stream:3 launch:quick_b wait"
+    result = either.script(f"open alloc:64 {others} {faulty} {reuse} sync")
+    assert "store_at" in result.best["candidates"]
+
+
+def test_fault_in_a_destroyed_stream_at_exit(either):
+    result = either.script(
+        f"open alloc:64 stream:1 launch:spin_for:5 launch:store_at:{WILD} destroy"
+    )
+    assert (result.status, result.best["kernel"]) == (1, "store_at")
+
+
+@pytest.mark.parametrize("ending", ["exit:0", "vanish"])
+def test_work_that_nobody_saw_finish_has_not_passed(either, ending):
+    result = either.script(f"open launch:spin_for:3000 {ending}")
+    assert (result.status, result.report["verdict"]["confidence"]) == (0, "possible")
+    assert "spin_for" in result.check("unfinished-work")["reason"]
+
+
+def test_two_callers_in_a_dense_burst(either):
+    good = "repeat:2000 launch:store_at:buffer end"
+    result = either.script(
+        f"open alloc:64 elsewhere:store_at:buffer {good} elsewhere:store_at:{WILD} sync"
+    )
+    assert "launch_elsewhere" in [launch["caller"] for launch in result.facts("unfinished-launch")]

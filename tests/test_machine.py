@@ -122,3 +122,24 @@ def test_out_of_memory_kill_of_another_program_is_not_ours(fake):
     line = "3,2,2,-;Out of memory: Killed process 1 (other) total-vm:1kB"
     result = fake.run(logging(fake.use_fake_kernel_log(), line, script("open raise:9")))
     assert result.cause == "host.killed"
+
+
+@needs_namespaces
+def test_failure_of_another_gpu_of_the_job_does_not_excuse_a_bug(fake):
+    other = " ".join(script("open:1 launch:quick_a sync"))
+    command = ["sh", "-c", f'{other}; exec "$@"', "sh", *script(FAULT)]
+    result = fake.run(
+        logging(fake.use_fake_kernel_log(), xid(48, bus="1b"), command), env={"FAKE_GPUS": "2"}
+    )
+    assert (result.cause, result.best["confidence"]) == ("code.illegal-address", "likely")
+    assert result.findings[1]["cause"] == "hardware.memory"
+
+
+@needs_namespaces
+def test_other_peoples_bugs_do_not_crowd_out_a_failing_gpu(fake):
+    log = fake.use_fake_kernel_log()
+    flood = fake.folder / "flood"
+    lines = [xid(48)] + [xid(31, bus="3b").replace("pid=0", f"pid={n}") for n in range(1, 1200)]
+    flood.write_text("\n".join(lines) + "\n")
+    command = ["sh", "-c", f'cat {flood} >> {log}; exec "$@"', "sh", *script(FAULT)]
+    assert fake.run(command).cause == "hardware.memory"

@@ -134,3 +134,51 @@ def test_dump_is_disarmed_if_the_job_starts_mps(fake):
     result = fake.run(["sh", "-c", wrapper], "--dump", env=FAULT_DUMP)
     assert result.stdout == "700\n"
     assert "MPS" in result.check("core-dump")["reason"]
+
+
+def test_persistent_kernel_does_not_doom_a_job_that_paused_once(either):
+    busy = "stream:2 repeat:25 launch:quick_a wait sleep:100 end"
+    steps = f"open stream:1 launch:spin_for:3500 sleep:700 {busy}"
+    result = either.script(steps, "--stall-after", "400ms", "--hang-after", "2s")
+    assert (result.status, result.cause) == (0, "none")
+
+
+def test_without_markers_a_queue_of_short_kernels_is_not_ended(fake):
+    steps = "open repeat:20 launch:spin_for:100 end sync"
+    assert fake.script(steps, "--hang-after", "1s", env={"FAKE_NO_MARKERS": "1"}).status == 0
+
+
+def test_stall_in_a_process_that_ended_well_is_not_blamed(fake):
+    first = " ".join(script("open launch:spin_for:9000 sleep:600"))
+    assert (
+        fake.run(["sh", "-c", f"{first}; exit 7"], "--stall-after", "200ms").cause == "host.error"
+    )
+
+
+def test_time_limit_during_a_kernel_names_it(fake):
+    result = fake.run(["timeout", "2", *script("open launch:spin_for:9000 sync")])
+    assert (result.status, result.cause) == (124, "undetermined")
+    assert [(f["cause"], f.get("kernel")) for f in result.findings] == [
+        ("code.hang", "spin_for"),
+        ("host.killed", None),
+    ]
+
+
+def test_hang_after_ends_the_job_with_no_temporary_folder(fake):
+    steps = "open launch:spin_for:20000 sync"
+    result = fake.script(steps, "--hang-after", "300ms", env={"TMPDIR": "/proc"})
+    assert (result.status, result.cause) == (1, "code.hang")
+
+
+def test_dump_that_goes_elsewhere_is_not_called_a_host_crash(fake):
+    faulty = script(f"open alloc:64 launch:store_at:{WILD} sync")
+    result = fake.run(["env", "CUDA_COREDUMP_FILE=mine", *faulty], "--dump", env=FAULT_DUMP)
+    assert (result.cause, result.best["kernel"]) == ("undetermined", "store_at")
+
+
+@pytest.mark.parametrize("options", [[], ["--dump"]])
+def test_marker_does_not_make_a_stream_wait_for_the_legacy_stream(either, options):
+    burst = "blocking:1 repeat:3001 launch:quick_a end"
+    steps = f"open {burst} sleep:100 stream:0 launch:spin_for:3000 blocking:1 wait vanish"
+    result = either.script(steps, *options)
+    assert "before spin_for was seen to finish" in result.check("unfinished-work")["reason"]

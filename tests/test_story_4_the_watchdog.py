@@ -66,3 +66,8 @@ def test_short_work_lists_nothing(either):
     result = either.script("open repeat:15 launch:spin_for:100 sync end", "--watchdog", "2s")
     assert result.findings == []
     assert "no kernel took half the limit" in result.stderr
+
+
+def test_kernel_that_never_finished_is_listed(fake):
+    result = fake.script("open launch:spin_for:9000 sleep:800", "--watchdog", "1s")
+    assert result.best["kernel"] == "spin_for"

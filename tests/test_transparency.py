@@ -229,3 +229,72 @@ def test_many_short_processes(fake):
     result = fake.run(["sh", "-c", f"seq 300 | xargs -P 8 -I% {one}; {last}"])
     assert result.best["kernel"] == "store_at"
     assert len(result.facts("process")) <= 257
+
+
+def test_raw_fork_and_cuda_thread_inside_dlopen(fake):
+    command = [HELPERS / "awkward_host", HELPERS / "libawkward_plugin.so"]
+    result = fake.finish(fake.start(command), timeout=20)
+    assert (result.status, result.stdout) == (0, "child 0\nthread 0\n")
+
+
+@pytest.mark.parametrize(
+    "escape", ["LD_PRELOAD=libm.so.6", "env -u GPUWHY_RECORD", f"{GPUWHY} run"]
+)
+def test_job_that_drops_the_recorder_is_not_put_down_to_the_host(fake, escape):
+    result = fake.run(["sh", "-c", f"{escape} {' '.join(script(FAULT))}"])
+    assert (result.status, result.cause) == (3, "undetermined")
+    assert result.check("unrecorded-programs")["status"] == "skipped"
+
+
+def test_job_with_its_own_process_group_keeps_the_terminal(fake):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execve(
+            GPUWHY, [GPUWHY, "run", "timeout", "10", "sh", "-c", "read x; echo got=$x"], fake.env
+        )
+    os.write(terminal, b"hello\n")
+    seen = b""
+    while b"gpuwhy: " not in seen:
+        seen += os.read(terminal, 1000)
+    assert b"got=hello" in seen
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+def test_job_that_stops_itself_stops_gpuwhy_until_it_goes_on(fake):
+    process = fake.start(["sh", "-c", "echo $$; kill -STOP $$; echo on"])
+    job = int(process.stdout.readline())
+    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGSTOP
+    os.kill(job, signal.SIGCONT)
+    assert fake.finish(process, timeout=20).stdout == "on\n"
+
+
+@pytest.mark.parametrize("prologue", ["", "trap '' TSTP;"])
+def test_stop_that_is_undone_or_ignored_stops_nothing(fake, prologue):
+    process = fake.start(["sh", "-c", f"{prologue} echo ready; sleep 1"], preexec_fn=os.setpgrp)
+    process.stdout.readline()
+    process.send_signal(signal.SIGTSTP)
+    if not prologue:
+        time.sleep(0.01)
+        process.send_signal(signal.SIGCONT)
+    assert fake.finish(process, timeout=20).status == 0
+
+
+def test_quick_succession_of_signals(fake):
+    process = fake.start([sys.executable, "-c", COUNT_SIGNALS, str(int(signal.SIGRTMIN))])
+    process.stdout.readline()
+    for _ in range(100):
+        process.send_signal(signal.SIGRTMIN)
+    assert fake.finish(process).stdout == "count 100\n"
+
+
+def test_only_the_job_matches_its_own_arguments(fake):
+    process = fake.start(["sh", "-c", "echo ready; sleep 1; : needle"])
+    process.stdout.readline()
+    wait_until(lambda: b"needle" not in Path(f"/proc/{process.pid}/cmdline").read_bytes())
+    assert fake.finish(process).status == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGPIPE])
+def test_control_c_and_a_closed_pipe_need_no_explanation(fake, number):
+    result = fake.script(f"open launch:quick_a sync raise:{int(number)}")
+    assert (result.status, result.stderr, result.cause) == (-number, "", "host.killed")

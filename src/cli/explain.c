@@ -17,7 +17,7 @@ static const char help[] =
     "  --report FILE  also save it as .json, .md or .txt; %h, %p and %r in the name\n"
     "                 stand for host, process and rank\n"
     "\n"
-    "Exit status: 0 nothing wrong, 1 a fault, 2 a file could not be read.\n"
+    "Exit status: 0 nothing wrong, 1 a fault, 2 a file could not be read or nothing was checked.\n"
     "\n"
     "Examples:\n"
     "  gpuwhy explain core_1234.nvcudmp\n"
@@ -85,7 +85,9 @@ static int explain(int argc, char **argv) {
         print_error(error_from_errno("cannot write the answer"));
         complete = false;
     }
-    return !complete ? EXIT_TROUBLE : diagnosis.cause == CAUSE_NONE ? EXIT_CLEAN : EXIT_FAULT;
+    if (!complete || diagnosis.checked_nothing)
+        return EXIT_TROUBLE;
+    return diagnosis.cause == CAUSE_NONE ? EXIT_CLEAN : EXIT_FAULT;
 }
 
 const struct command explain_command = {

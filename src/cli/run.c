@@ -133,6 +133,8 @@ static void print_final(const struct run *run, const struct report *report) {
         print(write_json, report);
     else if (same_text(run->shown_verdict, diagnosis->summary))
         print(write_verdict_line, report);
+    else if (diagnosis->findings.count == 1 && diagnosis->findings.items[0]->routine)
+        return;
     else if (diagnosis->findings.count || worth_a_line)
         print(write_text, report);
 }

@@ -9,6 +9,8 @@ static void add_check(struct diagnosis *diagnosis, const char *topic, enum check
     } topics[] = {
         {TOPIC_JOB, "the job's GPU calls"},
         {TOPIC_SOME_PROCESSES, "some processes"},
+        {TOPIC_ESCAPED, "some programs"},
+        {TOPIC_UNFINISHED, "the end of the GPU's work"},
         {TOPIC_XIDS, "hardware and driver events"},
         {TOPIC_ECC, "memory errors"},
         {TOPIC_MARKERS, "progress between launches"},
@@ -74,8 +76,27 @@ static void check_fault(const struct facts *facts, struct diagnosis *diagnosis) 
         add_check(diagnosis, "build", CHECK_PASSED, "the kernel has code for this GPU", device);
 }
 
+/* Work that nobody saw finish has not passed. */
+static void check_unfinished(const struct facts *facts, struct diagnosis *diagnosis) {
+    if (job_state(facts) == JOB_RUNNING || find_fault(facts, NULL) ||
+        facts_first(facts, FACT_CORE_DUMP))
+        return;
+    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
+        if (fact_has(launch, F_STALL))
+            continue;
+        AUTO_SUSPECTS suspects;
+        suspects_init(&suspects, facts, launch);
+        AUTO_FREE char *kernel = suspects_label(&suspects);
+        AUTO_FREE char *reason =
+            format_text("a process ended before %s was seen to finish", kernel);
+        add_check(diagnosis, TOPIC_UNFINISHED, CHECK_SKIPPED, reason, device_of(facts, launch));
+        return;
+    }
+}
+
 void rule_checks(const struct facts *facts, struct diagnosis *diagnosis) {
     check_fault(facts, diagnosis);
+    check_unfinished(facts, diagnosis);
     check_xids(facts, diagnosis);
     check_ecc(facts, diagnosis);
     each_fact (blind, facts, FACT_COULD_NOT_LOOK)

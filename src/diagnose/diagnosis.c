@@ -1,6 +1,10 @@
 /* Runs the rules, then ranks their findings and picks the verdict. */
 #include "diagnose/rules.h"
 
+enum {
+    MOST_FINDINGS = 200
+};
+
 static void (*const rules[])(const struct facts *, struct diagnosis *) = {
     rule_faults, rule_machine,   rule_failed_calls, rule_driver,
     rule_stalls, rule_long_work, rule_host,         rule_checks};
@@ -28,16 +32,22 @@ static int compare_findings(const void *left, const void *right) {
     return a->order < b->order ? -1 : 1;
 }
 
-/* Within one run, a fallback gives way to any firm error. Beside guesses it is one more guess. */
-static void settle_fallback(struct diagnosis *diagnosis, size_t first) {
+/* Within one run, a fallback gives way to a firm error or a fault. Beside guesses it is one more.
+ */
+static void settle_fallback(const struct facts *facts, struct diagnosis *diagnosis, size_t first) {
     struct finding **findings = diagnosis->findings.items;
     size_t last = diagnosis->findings.count - 1;
     if (diagnosis->findings.count <= first || findings[last]->standing != STANDING_FALLBACK)
         return;
+    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
+    bool gpu_failed = find_fault(facts, NULL) || facts_first(facts, FACT_CORE_DUMP);
     for (size_t i = first; i < last; i++) {
         if (findings[i]->severity != SEVERITY_ERROR)
             continue;
-        if (findings[i]->confidence != POSSIBLE || findings[i]->standing != STANDING_ROOT) {
+        if (findings[i]->confidence != POSSIBLE || gpu_failed) {
+            const char *ending = findings[last]->summary;
+            if (ending_signal(end) && !fact_has(end, F_STOPPED_FOR))
+                finding_evidence(findings[i], "t%s", ending + 1);
             finding_destroy(findings[--diagnosis->findings.count]);
             return;
         }
@@ -66,7 +76,7 @@ static void diagnose_run(const struct facts *facts, struct diagnosis *diagnosis)
     size_t first = diagnosis->findings.count;
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         rules[i](facts, diagnosis);
-    settle_fallback(diagnosis, first);
+    settle_fallback(facts, diagnosis, first);
     doubt_echoes(diagnosis, first);
     if (job_state(facts) > diagnosis->job)
         diagnosis->job = job_state(facts);
@@ -82,22 +92,28 @@ static bool is_repeat(const struct finding *a, const struct finding *b) {
     return a->cause == b->cause && a->severity == b->severity && same_place;
 }
 
+/* Past the limit, the weakest findings are dropped; their facts stay in the report. */
 static void merge_repeats(struct diagnosis *diagnosis) {
     struct finding **findings = diagnosis->findings.items;
+    size_t repeats[MOST_FINDINGS] = {0};
+    size_t kept = 0;
     for (size_t i = 0; i < diagnosis->findings.count; i++) {
-        size_t kept = i + 1;
-        for (size_t j = i + 1; j < diagnosis->findings.count; j++) {
-            if (is_repeat(findings[i], findings[j]))
-                finding_destroy(findings[j]);
-            else
-                findings[kept++] = findings[j];
+        size_t first = 0;
+        while (first < kept && !is_repeat(findings[first], findings[i]))
+            first++;
+        if (first == kept && kept < MOST_FINDINGS) {
+            findings[kept++] = findings[i];
+            continue;
         }
-        size_t repeats = diagnosis->findings.count - kept;
-        if (repeats)
-            finding_evidence(findings[i], "the same happened %zu more time%s", repeats,
-                             plural((long long)repeats));
-        diagnosis->findings.count = kept;
+        if (first < kept)
+            repeats[first]++;
+        finding_destroy(findings[i]);
     }
+    diagnosis->findings.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        if (repeats[i])
+            finding_evidence(findings[i], "the same happened %zu more time%s", repeats[i],
+                             plural((long long)repeats[i]));
 }
 
 static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis) {
@@ -112,12 +128,15 @@ static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis)
     each_fact (process, facts, FACT_PROCESS)
         launches += (uint64_t)fact_integer(process, F_LAUNCHES);
     bool blind = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
+    each_item (check, &diagnosis->checks)
+        blind |= same_text(check->name, TOPIC_UNFINISHED);
+    diagnosis->checked_nothing = launches == 0;
     diagnosis->cause = CAUSE_NONE;
     diagnosis->confidence = launches && !blind ? LIKELY : POSSIBLE;
     diagnosis->summary = launches
-                             ? format_text("No GPU fault in %s launch%s",
+                             ? format_text("No GPU fault was reported in %s launch%s",
                                            label_count(launches).text, launches == 1 ? "" : "es")
-                             : copy_text("No kernel launch was seen, so none was checked");
+                             : copy_text("No kernel was seen to run, so none was checked");
     if (launches && !facts_first(facts, FACT_LONG_KERNEL) &&
         !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
         fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS)) {

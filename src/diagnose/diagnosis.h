@@ -28,6 +28,7 @@ struct finding {
     enum severity severity;
     enum confidence confidence;
     enum standing standing;
+    bool routine; /* it tells a person nothing new, as after Ctrl-C */
     double time;
     char *summary;
     text_list evidence;
@@ -66,6 +67,7 @@ struct diagnosis {
     ARRAY(struct finding *) findings; /* best first */
     ARRAY(struct check) checks;
     enum job_state job;
+    bool checked_nothing; /* no error was found, but no kernel was seen either */
     enum cause cause;
     enum confidence confidence;
     char *summary;

@@ -9,6 +9,10 @@ enum {
     CUDA_NOT_INITIALIZED = 3
 };
 
+enum {
+    TIDYING_LAUNCHES = 8
+};
+
 static bool has_action(const struct fact *call, const char *action) {
     return same_text(fact_text(call, F_ACTION), action);
 }
@@ -58,11 +62,12 @@ static bool is_dropped_launch(const struct fact *call) {
 
 /* A launch of a kernel that never loaded is an echo of the failed load. */
 static bool led_to_dropped_launch(const struct facts *facts, const struct fact *call) {
+    if (!has_action(call, ACTION_LOAD) || !ended_gpu_work(call))
+        return false;
     each_fact (later, facts, FACT_CALL_FAILED)
-        if (is_dropped_launch(later) && !fact_has(later, F_KERNEL) &&
-            facts_agree(later, call, F_PID) &&
-            fact_real(later, F_TIME) >= fact_real(call, F_TIME) && later != call)
-            return ended_gpu_work(call);
+        if (facts_agree(later, call, F_PID) && !fact_has(later, F_KERNEL) &&
+            is_dropped_launch(later) && fact_real(later, F_TIME) >= fact_real(call, F_TIME))
+            return true;
     return false;
 }
 
@@ -96,26 +101,53 @@ static struct finding *report(const struct facts *facts, const struct fact *call
     return finding;
 }
 
-static void judge(const struct facts *facts, const struct fact *call, struct diagnosis *diagnosis) {
+/* How sure it is that a job which failed soon after the call failed because of it. */
+static enum confidence confidence_if_fatal(const struct facts *facts, const struct fact *call) {
+    enum {
+        ABORT_SIGNAL = 6
+    };
+    int64_t signal = ending_signal(facts_first(facts, FACT_JOB_ENDED));
+    if (fact_integer(call, F_SUCCESSES_AFTER) > 0 || !ended_gpu_work(call))
+        return POSSIBLE;
+    /* Only a launch is sure to have mattered: a job may do without memory or a device. */
+    return is_launch(call) && (!signal || signal == ABORT_SIGNAL) ? CERTAIN : LIKELY;
+}
+
+/* A job that is on its way down may still tidy up on the GPU. */
+static bool only_tidied_after(const struct fact *call) {
+    return has_action(call, ACTION_ALLOCATE) && !fact_has(call, F_HANDLED) &&
+           !fact_has(call, F_SUCCESSES_AFTER) &&
+           fact_integer(call, F_LAUNCHES_AFTER) <= TIDYING_LAUNCHES;
+}
+
+static void judge_dropped_launch(const struct facts *facts, const struct fact *call,
+                                 struct diagnosis *diagnosis) {
     bool fatal = ended_gpu_work(call) && job_failed_soon_after(facts, call);
-    bool after_fault = find_fault(facts, call);
+    /* Only a shared runtime shows that the job did not look at the error. */
+    struct finding *finding =
+        report(facts, call, SEVERITY_ERROR, fatal || fact_flag(call, F_UNREAD) ? CERTAIN : LIKELY,
+               diagnosis);
+    if (!fatal)
+        finding_evidence(finding, "the launch never ran, and the job went on without its result");
+}
+
+static void judge(const struct facts *facts, const struct fact *call, struct diagnosis *diagnosis) {
     if (is_dropped_launch(call)) {
-        struct finding *finding = report(facts, call, SEVERITY_ERROR, CERTAIN, diagnosis);
-        if (!fatal)
-            finding_evidence(finding,
-                             "the launch never ran, and the job went on without its result");
+        judge_dropped_launch(facts, call, diagnosis);
     } else if (led_to_dropped_launch(facts, call)) {
         finding_evidence(report(facts, call, SEVERITY_ERROR, LIKELY, diagnosis),
                          "the job went on, and its launches failed");
     } else if (led_to_fault(facts, call)) {
         finding_evidence(report(facts, call, SEVERITY_ERROR, LIKELY, diagnosis),
                          "the job went on, and a kernel then faulted near address 0");
-    } else if (fatal && !after_fault) {
-        /* Only a launch is sure to have mattered: a job may do without memory or a device. */
-        report(facts, call, SEVERITY_ERROR, is_launch(call) ? CERTAIN : LIKELY, diagnosis);
-    } else if (after_fault && has_action(call, ACTION_ALLOCATE) && !fact_has(call, F_HANDLED)) {
-        finding_evidence(report(facts, call, SEVERITY_WARNING, POSSIBLE, diagnosis),
-                         "if the job used the pointer all the same, that would explain its fault");
+    } else if (find_fault(facts, call)) {
+        if (has_action(call, ACTION_ALLOCATE) && !fact_has(call, F_HANDLED))
+            finding_evidence(
+                report(facts, call, SEVERITY_WARNING, POSSIBLE, diagnosis),
+                "if the job used the pointer all the same, that would explain its fault");
+    } else if ((ended_gpu_work(call) || only_tidied_after(call)) &&
+               job_failed_soon_after(facts, call)) {
+        report(facts, call, SEVERITY_ERROR, confidence_if_fatal(facts, call), diagnosis);
     } else if (ended_gpu_work(call) && job_state(facts) != JOB_RUNNING &&
                (is_launch(call) || same_text(fact_text(call, F_CALL), "cuInit"))) {
         finding_evidence(report(facts, call, SEVERITY_WARNING, CERTAIN, diagnosis),

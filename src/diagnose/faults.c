@@ -243,9 +243,8 @@ static void explain_process(const struct facts *facts, const struct fact *subjec
                           .assertion = of_process(facts, FACT_ASSERTION, subject),
                           .xid = program_xid_of(facts, subject),
                           .buffer = of_process(facts, FACT_NEAREST_BUFFER, subject)};
-    each_fact (call, facts, FACT_CALL_FAILED)
-        if (!fault.call && is_fault(call) && facts_agree(call, subject, F_PID))
-            fault.call = call;
+    const struct fact *first = find_fault(facts, subject);
+    fault.call = first && fact_kind(first) == FACT_CALL_FAILED ? first : NULL;
     /* An Xid alone only shows a fault in a process that left work unfinished. */
     if (!fault.call && !fault.exception && !fault.assertion &&
         !(fault.xid && of_process(facts, FACT_UNFINISHED_LAUNCH, subject)))
@@ -255,6 +254,8 @@ static void explain_process(const struct facts *facts, const struct fact *subjec
                     : fault.xid     ? fault.xid
                                     : subject;
     suspects_init(&fault.suspects, facts, fault.subject);
+    if (device_of(facts, fault.xid))
+        suspects_keep_device(&fault.suspects, device_of(facts, fault.xid));
     suspects_narrow(
         &fault.suspects,
         fact_has(fault.exception, F_KERNEL)

@@ -6,7 +6,10 @@
 #define OOM_NOTICE_SECONDS 30.0
 
 enum {
-    KILL_SIGNAL = 9
+    INTERRUPT_SIGNAL = 2,
+    ABORT_SIGNAL = 6,
+    KILL_SIGNAL = 9,
+    PIPE_SIGNAL = 13
 };
 
 static char *describe_ending(const struct fact *end) {
@@ -65,13 +68,37 @@ static void add_gpu_evidence(const struct facts *facts, struct finding *finding)
             failures, plural((long long)failures));
 }
 
+/* The driver aborts a process for its dump even if it cannot write one where gpuwhy looks. */
+static void suspect_lost_dump(const struct facts *facts, const struct fact *end,
+                              struct diagnosis *diagnosis) {
+    const struct fact *launch = facts_first(facts, FACT_UNFINISHED_LAUNCH);
+    if (!launch || !dump_was_armed(facts) || ending_signal(end) != ABORT_SIGNAL ||
+        facts_first(facts, FACT_CORE_DUMP) || diagnosis->findings.count)
+        return;
+    struct finding *finding =
+        finding_add(diagnosis, facts, launch, CAUSE_ILLEGAL_ADDRESS, SEVERITY_ERROR, POSSIBLE);
+    AUTO_SUSPECTS suspects;
+    suspects_init(&suspects, facts, launch);
+    AUTO_FREE char *kernel = suspects_label(&suspects);
+    finding_summary(finding, "The job was aborted during %s, as the driver does at a fault",
+                    kernel);
+    suspects_describe(&suspects, facts, finding);
+    finding_evidence(
+        finding,
+        "no core dump arrived: the job may run as another user, or set CUDA_COREDUMP_FILE itself");
+    finding_rerun(finding, "gpuwhy run --", "names the fault without a dump");
+}
+
 void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
     const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
     if (job_state(facts) != JOB_FAILED || blame_host_memory(facts, end, diagnosis))
         return;
     bool on_request = same_text(fact_text(end, F_STOPPED_FOR), "request");
-    bool killed = on_request || know_signal(ending_signal(end)).from_outside;
-    bool unwatched = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
+    bool killed = on_request || job_was_killed(facts);
+    bool unwatched = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB) ||
+                     (facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_ESCAPED) &&
+                      !facts_first(facts, FACT_PROCESS));
+    suspect_lost_dump(facts, end, diagnosis);
     /* A job can fail over its GPU without a failed call: it may dislike what it finds there. */
     enum confidence confidence = killed && fact_has(end, F_SIGNAL) ? CERTAIN
                                  : unwatched && !killed            ? POSSIBLE
@@ -95,6 +122,13 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
         finding_evidence(
             finding,
             "the out-of-memory killer sends the same signal, and its records could not be read");
+    }
+    if (ending_signal(end) == INTERRUPT_SIGNAL || ending_signal(end) == PIPE_SIGNAL) {
+        finding->routine = true;
+        finding_fix(finding, "%s",
+                    ending_signal(end) == PIPE_SIGNAL
+                        ? "Nothing, if the reader of its output was meant to stop early."
+                        : "Nothing, if that was Ctrl-C.");
     }
     if (!killed && ending_signal(end))
         finding_fix(finding, "The host code crashed. Run it under a debugger or AddressSanitizer.");

@@ -15,6 +15,21 @@ static bool is_near(const struct fact *event, const struct fact *trouble) {
            last_time_of(event) >= at - NOTICE_SECONDS;
 }
 
+/* A process's error can surface on any of its GPUs, so its unfinished work counts too. */
+static bool may_share_device(const struct facts *facts, const struct fact *event,
+                             const struct fact *trouble) {
+    const struct fact *device = device_of(facts, event);
+    bool known = device_of(facts, trouble);
+    bool shared = device_of(facts, trouble) == device;
+    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
+        if (facts_agree(launch, trouble, F_PID) && device_of(facts, launch)) {
+            known = true;
+            shared |= device_of(facts, launch) == device;
+        }
+    }
+    return !device || !known || shared;
+}
+
 /* Whether the GPU let the job down around the time of `event`. */
 static bool gpu_trouble_near(const struct facts *facts, const struct fact *event) {
     for (const struct fact *fact = facts->first; fact; fact = fact_next(fact)) {
@@ -23,7 +38,7 @@ static bool gpu_trouble_near(const struct facts *facts, const struct fact *event
                             same_text(fact_text(fact, F_ACTION), ACTION_START);
         bool same_process = fact_has(event, F_PID) && facts_agree(event, fact, F_PID);
         if ((is_fault(fact) || open_stall || failed_start) &&
-            (same_process || is_near(event, fact)))
+            (same_process || (is_near(event, fact) && may_share_device(facts, event, fact))))
             return true;
     }
     return false;

@@ -34,16 +34,19 @@ bool is_fault(const struct fact *fact) {
     if (fact_kind(fact) != FACT_CALL_FAILED)
         return fact_kind(fact) == FACT_EXCEPTION || fact_kind(fact) == FACT_ASSERTION;
     int64_t error = fact_integer(fact, F_ERROR);
-    /* A driver that fails to start has no work to lose. */
-    bool at_start =
-        same_text(fact_text(fact, F_ACTION), ACTION_START) && !fact_has(fact, F_SECONDS);
-    return know_cuda_error(error).sticky && !(at_start && error == CUDA_UNKNOWN_ERROR);
+    const char *action = fact_text(fact, F_ACTION);
+    /* An unknown error only shows that work died when it comes from a wait or a launch. */
+    return know_cuda_error(error).sticky &&
+           (error != CUDA_UNKNOWN_ERROR || same_text(action, ACTION_WAIT) ||
+            same_text(action, ACTION_LAUNCH));
 }
 
 const struct fact *find_fault(const struct facts *facts, const struct fact *subject) {
-    for (const struct fact *fact = facts->first; fact; fact = fact_next(fact))
-        if (is_fault(fact) && (!subject || facts_agree(fact, subject, F_PID)))
-            return fact;
+    static const enum fact_kind kinds[] = {FACT_CALL_FAILED, FACT_ASSERTION, FACT_EXCEPTION};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        each_fact (fact, facts, kinds[i])
+            if ((!subject || facts_agree(fact, subject, F_PID)) && is_fault(fact))
+                return fact;
     return NULL;
 }
 
@@ -51,10 +54,26 @@ double last_time_of(const struct fact *fact) {
     return fact_real(fact, fact_has(fact, F_LAST_TIME) ? F_LAST_TIME : F_TIME);
 }
 
-bool job_failed_soon_after(const struct facts *facts, const struct fact *fact) {
+bool job_ended_badly_after(const struct facts *facts, const struct fact *fact) {
+    const struct fact *process =
+        fact_has(fact, F_PID) ? of_process(facts, FACT_PROCESS, fact) : NULL;
+    bool process_ended_well = fact_has(process, F_STATUS) && fact_integer(process, F_STATUS) == 0;
+    double end = fact_real(facts_first(facts, FACT_JOB_ENDED), F_TIME);
+    return job_state(facts) == JOB_FAILED && !process_ended_well &&
+           end - last_time_of(fact) <= SOON_SECONDS;
+}
+
+bool job_was_killed(const struct facts *facts) {
+    enum {
+        TIMEOUT_STATUS = 124
+    }; /* of timeout(1) */
     const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
-    return job_state(facts) == JOB_FAILED && !know_signal(ending_signal(end)).from_outside &&
-           fact_real(end, F_TIME) - last_time_of(fact) <= SOON_SECONDS;
+    return know_signal(ending_signal(end)).from_outside ||
+           fact_integer(end, F_STATUS) == TIMEOUT_STATUS;
+}
+
+bool job_failed_soon_after(const struct facts *facts, const struct fact *fact) {
+    return job_ended_badly_after(facts, fact) && !job_was_killed(facts);
 }
 
 int64_t ending_signal(const struct fact *end) {

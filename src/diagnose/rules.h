@@ -45,7 +45,11 @@ bool is_fault(const struct fact *fact);
 const struct fact *find_fault(const struct facts *facts, const struct fact *subject);
 /* When it last happened. */
 double last_time_of(const struct fact *fact);
-/* Whether the job failed by itself soon enough after `fact` for that to be the reason. */
+/* Whether the job failed soon enough after `fact` for that to be the reason, and the fact's own
+ * process did not end well. */
+bool job_ended_badly_after(const struct facts *facts, const struct fact *fact);
+bool job_was_killed(const struct facts *facts);
+/* The first of these, but not the second. */
 bool job_failed_soon_after(const struct facts *facts, const struct fact *fact);
 /* The signal that ended the job or, going by a shell's status, its command; or 0. */
 int64_t ending_signal(const struct fact *end);
@@ -65,6 +69,8 @@ struct suspects {
 void suspects_init(struct suspects *suspects, const struct facts *facts,
                    const struct fact *subject);
 void suspects_deinit(struct suspects *suspects);
+/* Keeps only the launches on `device`, if there are any. */
+void suspects_keep_device(struct suspects *suspects, const struct fact *device);
 /* Keeps only `kernel`, which other evidence has named. */
 void suspects_narrow(struct suspects *suspects, const char *kernel);
 /* The only kernel whose name holds that of `function`, or null. */

@@ -64,16 +64,20 @@ static void judge_stall(const struct facts *facts, const struct fact *stall,
     const struct fact *threads = ended ? NULL : of_process(facts, FACT_THREADS, stall);
     bool by_request =
         same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request");
-    bool fatal = !ended && job_state(facts) == JOB_FAILED;
-    struct finding *finding =
-        finding_add(diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
-                    fatal && !(by_request && seconds < SHORTEST_HANG_SECONDS) ? LIKELY : POSSIBLE);
+    bool stopped = fact_has(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR);
+    bool fatal = !ended && (stopped || job_ended_badly_after(facts, stall));
+    bool brief = fact_flag(stall, F_BRIEF);
+    if (brief && !(fatal && job_was_killed(facts) && !stopped))
+        return;
+    struct finding *finding = finding_add(
+        diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
+        fatal && !brief && !(by_request && seconds < SHORTEST_HANG_SECONDS) ? LIKELY : POSSIBLE);
     AUTO_SUSPECTS suspects;
     suspects_init(&suspects, facts, stall);
     suspects_narrow(&suspects, fact_text(threads, F_KERNEL));
     AUTO_FREE char *kernel = suspects_label(&suspects);
     finding_summary(finding, "No progress for %s in %s%s", label_seconds(seconds).text, kernel,
-                    ended ? ", which then finished" : "");
+                    ended ? "; then the job went on" : "");
     if (threads)
         describe_threads(facts, threads, finding);
     suspects_describe(&suspects, facts, finding);

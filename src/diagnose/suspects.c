@@ -25,17 +25,31 @@ static void add_kernel(struct suspects *suspects, const char *kernel) {
         *array_push(&suspects->kernels) = kernel;
 }
 
+static void add_launch(struct suspects *suspects, const struct fact *launch) {
+    *array_push(&suspects->launches) = launch;
+    suspects->some_unknown |= !kernel_of(launch, 0);
+    for (size_t i = 0; kernel_of(launch, i); i++)
+        add_kernel(suspects, kernel_of(launch, i));
+}
+
 void suspects_init(struct suspects *suspects, const struct facts *facts,
                    const struct fact *subject) {
     *suspects = (struct suspects){0};
     each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
         if (!facts_agree(launch, subject, F_PID) || !facts_agree(launch, subject, F_STALL))
             continue;
-        *array_push(&suspects->launches) = launch;
-        suspects->some_unknown |= !kernel_of(launch, 0);
-        for (size_t i = 0; kernel_of(launch, i); i++)
-            add_kernel(suspects, kernel_of(launch, i));
+        add_launch(suspects, launch);
     }
+}
+
+void suspects_keep_device(struct suspects *suspects, const struct fact *device) {
+    struct suspects kept = {0};
+    each_item (launch, &suspects->launches)
+        if (!fact_has(*launch, F_DEVICE) || facts_agree(*launch, device, F_DEVICE))
+            add_launch(&kept, *launch);
+    suspects_deinit(kept.kernels.count ? suspects : &kept);
+    if (kept.kernels.count)
+        *suspects = kept;
 }
 
 void suspects_deinit(struct suspects *suspects) {

@@ -5,8 +5,10 @@
 
 struct fact {
     enum fact_kind kind;
-    json_t *fields;
     struct fact *next;
+    struct fact *next_of_kind;
+    json_t *fields;
+    json_t *values[FIELD_COUNT]; /* borrowed from `fields`; rules read them in nested loops */
 };
 
 enum field_type {
@@ -44,15 +46,25 @@ void facts_deinit(struct facts *facts) {
         facts->first = fact->next;
         fact_destroy(fact);
     }
-    facts->last = NULL;
+    *facts = (struct facts){0};
+}
+
+static void link_last(struct facts *facts, struct fact *fact) {
+    struct fact **last_of_kind = &facts->last_of_kind[fact->kind];
+    fact->next = fact->next_of_kind = NULL;
+    *(facts->last ? &facts->last->next : &facts->first) = fact;
+    *(*last_of_kind ? &(*last_of_kind)->next_of_kind : &facts->first_of_kind[fact->kind]) = fact;
+    facts->last = *last_of_kind = fact;
+    facts->count++;
 }
 
 static struct fact *append(struct facts *facts, enum fact_kind kind, json_t *object) {
     struct fact *fact = allocate(sizeof *fact);
     fact->kind = kind;
     fact->fields = must(object);
-    *(facts->last ? &facts->last->next : &facts->first) = fact;
-    facts->last = fact;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        fact->values[i] = json_object_get(object, fields[i].name);
+    link_last(facts, fact);
     return fact;
 }
 
@@ -69,18 +81,27 @@ void facts_add_all(struct facts *facts, const struct facts *more) {
         facts_add_copy(facts, fact);
 }
 
-void facts_remove_with(struct facts *facts, enum field field, int64_t value) {
-    facts->last = NULL;
-    for (struct fact **link = &facts->first; *link;) {
-        struct fact *fact = *link;
-        if (fact_has(fact, field) && fact_integer(fact, field) == value) {
-            *link = fact->next;
+/* Removes `one`, or if that is null, those with the value. */
+static void remove_some(struct facts *facts, const struct fact *one, enum field field,
+                        int64_t value) {
+    struct fact *rest = facts->first;
+    *facts = (struct facts){0};
+    while (rest) {
+        struct fact *fact = rest;
+        rest = rest->next;
+        if (one ? fact == one : fact_has(fact, field) && fact_integer(fact, field) == value)
             fact_destroy(fact);
-        } else {
-            facts->last = fact;
-            link = &fact->next;
-        }
+        else
+            link_last(facts, fact);
     }
+}
+
+void facts_remove(struct facts *facts, const struct fact *fact) {
+    remove_some(facts, fact, F_RUN, 0);
+}
+
+void facts_remove_with(struct facts *facts, enum field field, int64_t value) {
+    remove_some(facts, NULL, field, value);
 }
 
 struct fact *facts_add_look(struct facts *facts, const char *topic, const char *reason_why_not) {
@@ -90,10 +111,8 @@ struct fact *facts_add_look(struct facts *facts, const char *topic, const char *
     return fact;
 }
 
-struct fact *fact_seek(struct fact *from, enum fact_kind kind) {
-    while (from && from->kind != kind)
-        from = from->next;
-    return from;
+struct fact *fact_next_of_kind(const struct fact *fact) {
+    return fact->next_of_kind;
 }
 
 struct fact *fact_next(const struct fact *fact) {
@@ -121,7 +140,7 @@ struct fact *facts_with_text(const struct facts *facts, enum fact_kind kind, enu
 }
 
 static json_t *get(const struct fact *fact, enum field field) {
-    return fact ? json_object_get(fact->fields, fields[field].name) : NULL;
+    return fact ? fact->values[field] : NULL;
 }
 
 static bool has_type(const json_t *value, enum field_type type) {
@@ -149,6 +168,7 @@ static bool has_type(const json_t *value, enum field_type type) {
 static void set(struct fact *fact, enum field field, json_t *value) {
     assert(has_type(value, fields[field].type));
     json_object_set_new(fact->fields, fields[field].name, value);
+    fact->values[field] = value;
 }
 
 json_t *json_of_text(const char *text) {
@@ -193,6 +213,7 @@ void fact_append_text(struct fact *fact, enum field field, const char *value) {
 
 void fact_unset(struct fact *fact, enum field field) {
     json_object_del(fact->fields, fields[field].name);
+    fact->values[field] = NULL;
 }
 
 void fact_copy_field(struct fact *to, const struct fact *from, enum field field) {

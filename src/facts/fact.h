@@ -17,6 +17,7 @@ enum field {
 #define FIELD(id, name, type, privacy) F_##id,
 #include "facts/fields.def"
 #undef FIELD
+    FIELD_COUNT
 };
 
 /* What gpuwhy looked at, or could not. */
@@ -28,6 +29,8 @@ enum field {
 #define TOPIC_DRIVER_LOG "driver-log"
 #define TOPIC_HOST_MEMORY "host-memory"
 #define TOPIC_SAVED_DUMP "saved-dump"
+#define TOPIC_ESCAPED "unrecorded-programs"
+#define TOPIC_UNFINISHED "unfinished-work"
 #define TOPIC_SOME_PROCESSES "some-processes"
 
 /* What a failed call was meant to do. */
@@ -35,6 +38,7 @@ enum field {
 #define ACTION_LOAD "load"
 #define ACTION_LAUNCH "launch"
 #define ACTION_ALLOCATE "allocate"
+#define ACTION_WAIT "wait"
 #define ACTION_OTHER "other"
 
 /* Where threads stand. */
@@ -49,6 +53,9 @@ struct fact;
 struct facts {
     struct fact *first;
     struct fact *last;
+    struct fact *first_of_kind[FACT_UNKNOWN + 1];
+    struct fact *last_of_kind[FACT_UNKNOWN + 1];
+    size_t count;
 };
 
 #define AUTO_FACTS SCOPED(facts_deinit) struct facts
@@ -57,18 +64,18 @@ void facts_deinit(struct facts *facts);
 struct fact *facts_add(struct facts *facts, enum fact_kind kind);
 struct fact *facts_add_copy(struct facts *facts, const struct fact *fact);
 void facts_add_all(struct facts *facts, const struct facts *more);
+void facts_remove(struct facts *facts, const struct fact *fact);
 /* Removes the facts whose integer `field` is `value`. */
 void facts_remove_with(struct facts *facts, enum field field, int64_t value);
 /* Records that `topic` was looked at or, given a reason, could not be. */
 struct fact *facts_add_look(struct facts *facts, const char *topic, const char *reason_why_not);
 
-/* The first fact of `kind` from `from` on, or null. */
-struct fact *fact_seek(struct fact *from, enum fact_kind kind);
+struct fact *fact_next_of_kind(const struct fact *fact);
 struct fact *fact_next(const struct fact *fact);
 enum fact_kind fact_kind(const struct fact *fact);
 
 static inline struct fact *facts_first(const struct facts *facts, enum fact_kind kind) {
-    return fact_seek(facts->first, kind);
+    return facts->first_of_kind[kind];
 }
 
 /* The first fact of `kind` that agrees with `other` on `field`, or null. */
@@ -79,8 +86,7 @@ struct fact *facts_with_text(const struct facts *facts, enum fact_kind kind, enu
                              const char *value);
 
 #define each_fact(item, facts, kind)                                                               \
-    for (struct fact *item = facts_first(facts, kind); (item);                                     \
-         (item) = fact_seek(fact_next(item), kind))
+    for (struct fact *item = facts_first(facts, kind); (item); (item) = fact_next_of_kind(item))
 
 void fact_set_integer(struct fact *fact, enum field field, int64_t value);
 void fact_set_real(struct fact *fact, enum field field, double value);

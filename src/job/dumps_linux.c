@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/descriptor.h"
 #include "base/os.h"
@@ -12,6 +13,7 @@
 
 #define DUMP_PREFIX "core."
 #define PIPE_PREFIX "pipe."
+#define FULL_BLOCKS 256
 #define RETRY_SECONDS 0.1
 #define LONGEST_WRITE_SECONDS 120.0
 
@@ -61,6 +63,8 @@ void dumps_deinit(struct dumps *dumps) {
 }
 
 bool dumps_request(const struct dumps *dumps, long pid) {
+    if (!dumps->folder)
+        return false;
     AUTO_FREE char *path = format_text("%s/" PIPE_PREFIX "%ld", dumps->folder, pid);
     AUTO_CLOSE int pipe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     /* A short write may go unnoticed; the driver hangs up once it has had enough. */
@@ -110,6 +114,9 @@ static void try_file(struct dumps *dumps, struct dump_file *file, double now, bo
     if (error && !last_chance)
         return;
     if (error) {
+        struct statvfs space;
+        if (statvfs(dumps->folder, &space) == 0 && space.f_bavail < FULL_BLOCKS)
+            error_within("TMPDIR is full", error);
         fact_set_text(facts_add(&file->facts, FACT_CORE_DUMP), F_REASON, error->message);
         facts_add_look(&file->facts, TOPIC_DUMP, error->message);
     }

@@ -4,6 +4,8 @@
 #include "job/window.h"
 
 #define SLACK 1.5
+/* What is left of a slow launch after each quicker one. */
+#define MEMORY 0.95
 
 static uint64_t window_length(const struct stream_progress *stream) {
     uint64_t length = stream->running ? stream->last - stream->running + 1 : 0;
@@ -21,8 +23,8 @@ void pace_learn(struct process *process, size_t stream, uint64_t launches, doubl
          step++) {
         text_ref kernel = kernel_at(process, stream, step);
         struct pace *pace = &process->progress.paces[kernel % PACE_SLOTS];
-        if (seconds / (double)launches > pace->seconds)
-            *pace = (struct pace){kernel, seconds / (double)launches};
+        double remembered = pace->kernel == kernel ? MEMORY * pace->seconds : 0;
+        *pace = (struct pace){kernel, fmax(seconds / (double)launches, remembered)};
     }
 }
 

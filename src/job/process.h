@@ -12,7 +12,6 @@ struct process {
     struct progress progress;
     bool fault_announced;
     bool drop_announced;
-    bool dumped_exception;
 };
 
 /* ring_fields.c: single things that the ring holds, as fields of a fact. */

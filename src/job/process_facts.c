@@ -27,6 +27,12 @@ static void add_summary(const struct process *process, struct facts *facts) {
     fact_set_integer(fact, F_LAUNCHES, (int64_t)(ring->launches + ring->untracked_launches));
     set_unless_zero(fact, F_CUDA_VERSION, ring->driver_version);
     set_unless_zero(fact, F_RUNTIME_VERSION, ring->newest_version_asked);
+    uint64_t unfinished = 0;
+    for (size_t stream = 0; stream < ring_stream_count(ring); stream++)
+        unfinished += launches_unfinished(ring, stream);
+    set_unless_zero(fact, F_UNFINISHED, (int64_t)unfinished);
+    if (ring->exited)
+        fact_set_integer(fact, F_STATUS, ring->exit_status);
     if (ring->forked_after_init)
         fact_set_flag(fact, F_FORKED_AFTER_INIT, true);
     if (ring->has_visible_devices) {
@@ -84,8 +90,8 @@ static void set_arguments(struct fact *fact, const struct ring_failure *failure)
 
 static struct fact *add_failure(const struct process *process, const struct ring_failure *failure,
                                 struct facts *facts) {
-    static const char *const actions[] = {ACTION_OTHER, ACTION_START, ACTION_LOAD, ACTION_LAUNCH,
-                                          ACTION_ALLOCATE};
+    static const char *const actions[] = {ACTION_OTHER,  ACTION_START,    ACTION_LOAD,
+                                          ACTION_LAUNCH, ACTION_ALLOCATE, ACTION_WAIT};
     struct fact *fact = process_fact(process, FACT_CALL_FAILED, facts);
     fact_set_real(fact, F_TIME, os_wall_time_of(ring_seconds(failure->first_time)));
     if (failure->count > 1)
@@ -96,6 +102,11 @@ static struct fact *add_failure(const struct process *process, const struct ring
     fact_set_integer(fact, F_COUNT, failure->count);
     fact_set_integer(fact, F_LAUNCHES_AFTER,
                      (int64_t)(process->ring->launches - failure->launches_before));
+    set_unless_zero(fact, F_SUCCESSES_AFTER,
+                    (int64_t)(process->ring->successes[failure->action % FAILURE_ACTIONS] -
+                              failure->successes_before));
+    if (failure->unread && failure->unhandled)
+        fact_set_flag(fact, F_UNREAD, true);
     if (!failure->unhandled)
         fact_set_text(fact, F_HANDLED, failure->handling == HANDLED_RETRIED ? "retried" : "read");
     set_string(fact, F_MESSAGE, RING_STRING(failure->message));
@@ -117,8 +128,7 @@ static void add_fault(const struct process *process, struct facts *facts) {
 
 static bool has_unfinished_work(const struct ring *ring) {
     for (size_t stream = 0; stream < ring_stream_count(ring); stream++) {
-        struct window window = window_of(ring, stream);
-        if (window.first && window.closed)
+        if (window_of(ring, stream).first)
             return true;
     }
     return false;
@@ -144,12 +154,12 @@ void process_collect(const struct process *process, struct facts *facts) {
     if (fact)
         fact_set_integer(fact, F_PID, process->pid);
     /* A process can also die of a fault that no call told it of. */
-    if (ring->fault.count || process->dumped_exception || fact ||
-        (!process->progress.stall.number && has_unfinished_work(ring)))
+    if (ring->fault.count || has_unfinished_work(ring))
         add_fault(process, facts);
     facts_add_all(facts, &process->progress.facts);
     add_blind_spot(process, ring->markers_failed, TOPIC_MARKERS,
-                   "the driver refused progress markers", facts);
+                   "the driver refused progress markers, so a late fault can also pass unseen",
+                   facts);
     add_blind_spot(process, ring->dump_disarmed, TOPIC_DUMP,
                    "not armed under MPS, where a dump would fault the other clients", facts);
     add_blind_spot(

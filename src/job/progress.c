@@ -54,9 +54,9 @@ static void move_on(struct process *process, size_t index, struct window window,
     if (was_running)
         note_long_work(process, index, FACT_LONG_KERNEL, ended - stream->started, watchdog);
     /* Work that was first seen at the last sample may have taken next to no time. */
-    if (was_running && stream->stuck_seconds > 0)
+    if (was_running)
         pace_learn(process, index, ring_launches_done(process->ring, index) - stream->running + 1,
-                   ended - stream->started);
+                   stream->stuck_seconds > 0 ? ended - stream->started : 0);
     double batch_seconds = ended - stream->busy_since;
     bool was_batch = was_running && stream->busy_since < stream->started;
 
@@ -114,6 +114,12 @@ void progress_sample(struct process *process, double now, double watchdog) {
     progress->polling_seconds = polling ? progress->polling_seconds + step : 0;
     sample_threads(process, step);
     progress->sampled_at = now;
+}
+
+void progress_finish(struct process *process, double watchdog) {
+    for (size_t i = 0; !process->ring->fault.count && i < ring_stream_count(process->ring); i++)
+        if (process->progress.streams[i].running)
+            move_on(process, i, (struct window){0}, process->progress.sampled_at, watchdog);
 }
 
 void progress_set_run_time(const struct process *process, struct fact *fact) {

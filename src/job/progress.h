@@ -28,7 +28,7 @@ enum {
     PACE_SLOTS = 1024
 };
 
-/* The longest that a launch of one kernel has been seen to take. */
+/* How long a launch of one kernel has taken of late, at most. */
 struct pace {
     text_ref kernel;
     double seconds;
@@ -56,6 +56,8 @@ struct progress {
 
 /* Reads the markers. With a `watchdog` limit, it also notes the work that comes near it. */
 void progress_sample(struct process *process, double now, double watchdog);
+/* After the last sample, notes the long work that never finished. */
+void progress_finish(struct process *process, double watchdog);
 /* Adds to the fact of the process's fault how long the work had run. */
 void progress_set_run_time(const struct process *process, struct fact *fact);
 
@@ -68,3 +70,7 @@ double pace_allowance(const struct process *process, size_t stream);
 /* stall.c. Call after each sample; true when a stall has just begun. With `stall_after` 0, any
  * unfinished work counts as one. */
 bool stall_update(struct process *process, double stall_after);
+/* Whether the current stall has lasted long enough to end the job for it. */
+bool stall_exceeds(const struct process *process, double limit);
+/* After the last sample. Also notes work that had been stuck for a while when the process died. */
+void stall_note_death(struct process *process);

@@ -10,6 +10,7 @@
 enum {
     MOST_HEALTHY_PROCESSES = 256,
     MOST_PROCESSES = 512,
+    MOST_FACTS = 8000,
     LOADER_FAILED = 127
 };
 
@@ -88,8 +89,6 @@ static void collect_process(struct supervisor *supervisor, struct process *proce
     struct dump_file *dump = dumps_find(&supervisor->dumps, process->ring->pid);
     if (dump)
         dump->claimed = true;
-    process->dumped_exception =
-        dump && !facts_first(&dump->facts, FACT_THREADS) && !process->progress.stall.number;
     process_collect(process, facts);
     const struct fact *xid = page_fault_of(supervisor, process, facts);
     if (xid)
@@ -118,7 +117,7 @@ void run_facts_settle(struct supervisor *supervisor, struct process *process) {
     if (!process->ring->driver_found)
         supervisor->driver_sought_at = os_wall_time();
     size_t limit = is_remarkable(&facts) ? MOST_PROCESSES : MOST_HEALTHY_PROCESSES;
-    if (supervisor->settled_processes < limit) {
+    if (supervisor->settled_processes < limit && supervisor->settled.count < MOST_FACTS) {
         supervisor->settled_processes++;
     } else if (limit == MOST_HEALTHY_PROCESSES) {
         facts_remove_with(&facts, F_PID, process->pid);

@@ -12,8 +12,6 @@
 #include "job/spawn.h"
 #include "recorder/ring.h"
 
-#define RECORDER_FILE "libgpuwhy-recorder.so"
-
 enum {
     CANNOT_RUN = 126,
     NOT_FOUND = 127
@@ -105,6 +103,15 @@ __attribute__((noreturn)) static void become_job(char **command, const text_list
     _exit(write(failure_pipe, &cause, sizeof cause) < 0 ? NOT_FOUND : CANNOT_RUN);
 }
 
+/* Otherwise pkill -f would match gpuwhy too, and the job would get the signal twice. */
+static void hide_arguments(char **command) {
+    for (; *command; command++) {
+        char *shown = *command;
+        *command = copy_text(shown);
+        memset(shown, 0, strlen(shown));
+    }
+}
+
 struct error *spawn_job(char **command, const text_list *environment, bool ignore_quit, long *pid,
                         int *status) {
     int failure_pipe[2];
@@ -119,6 +126,7 @@ struct error *spawn_job(char **command, const text_list *environment, bool ignor
     close(failure_pipe[1]);
     if (child > 0 && read(failure, &cause, sizeof cause) <= 0) {
         release_inherited_descriptors();
+        hide_arguments(command);
         *pid = child;
         *status = 0;
         return NULL;

@@ -8,23 +8,28 @@
 #include "machine/host.h"
 #include "recorder/calls.h"
 
+#define BRIEF_STALL_SECONDS 1.0
+
 /* A job of long kernels stalls again and again; only so many keep their launches on record. */
 enum {
     MOST_STALLS = 32,
     NO_STREAM = RING_STREAMS
 };
 
-/* The call that a thread has been waiting in for `seconds`, or null. A long load or launch may be
- * the compiler at work, so only calls that wait for the GPU count. */
+/* A long load or launch may be the compiler at work, so only calls that wait for the GPU count. */
+static const char *waiting_call_of(const struct process *process, size_t thread) {
+    uint32_t call = process->ring->threads[thread].call;
+    const char *symbol = call && call <= CALL_COUNT ? call_row(call - 1)->symbol : "";
+    return strstr(symbol, "Synchronize") || strstr(symbol, "Memcpy") || strstr(symbol, "MemFree")
+               ? symbol
+               : NULL;
+}
+
+/* The call that a thread has been waiting in for `seconds`, or null. */
 static const char *waiting_call(const struct process *process, double seconds) {
-    for (size_t i = 0; i < RING_THREADS; i++) {
-        uint32_t call = process->ring->threads[i].call;
-        if (!call || call > CALL_COUNT || process->progress.threads[i].blocked_seconds < seconds)
-            continue;
-        const char *symbol = call_row(call - 1)->symbol;
-        if (strstr(symbol, "Synchronize") || strstr(symbol, "Memcpy") || strstr(symbol, "MemFree"))
-            return symbol;
-    }
+    for (size_t i = 0; i < RING_THREADS; i++)
+        if (process->progress.threads[i].blocked_seconds >= seconds && waiting_call_of(process, i))
+            return waiting_call_of(process, i);
     return NULL;
 }
 
@@ -92,12 +97,23 @@ static void begin_stall(struct process *process, size_t stream, double stall_aft
             add_unfinished_launches(process, i, progress->stall.number, &progress->facts);
 }
 
+/* A long kernel beside others that keep moving is no stall, unless the job waits for it. */
+static double held_up_seconds(const struct process *process) {
+    double seconds = process->progress.quiet_seconds;
+    for (size_t i = 0; i < RING_THREADS; i++)
+        if (process->progress.threads[i].blocked_seconds > seconds && waiting_call_of(process, i))
+            seconds = process->progress.threads[i].blocked_seconds;
+    return seconds;
+}
+
 /* How long the current stall has lasted, or a negative number if it is over. */
 static double stall_seconds(const struct process *process) {
     const struct progress *progress = &process->progress;
     const struct stall *stall = &progress->stall;
-    double seconds = stall->stream == NO_STREAM ? progress->quiet_seconds
-                                                : progress->streams[stall->stream].stuck_seconds;
+    double seconds =
+        stall->stream == NO_STREAM
+            ? progress->quiet_seconds
+            : fmin(progress->streams[stall->stream].stuck_seconds, held_up_seconds(process));
     bool still_waiting = stall->stream != NO_STREAM || waits_in_vain(process, 0);
     return seconds >= stall->seconds && still_waiting && !process->ring->fault.count ? seconds : -1;
 }
@@ -107,9 +123,8 @@ bool stall_update(struct process *process, double stall_after) {
     bool began = false;
     if (!progress->stall.number && !process->ring->fault.count) {
         size_t stream = longest_stuck_stream(process, stall_after);
-        /* A long kernel beside others that keep moving is no stall, unless the job waits for it. */
         began = stream != NO_STREAM
-                    ? progress->quiet_seconds >= stall_after || waiting_call(process, stall_after)
+                    ? held_up_seconds(process) >= stall_after
                     : waits_in_vain(process, stall_after) && !process_is_stopped(process->pid);
         if (began)
             begin_stall(process, stream, stall_after);
@@ -120,9 +135,27 @@ bool stall_update(struct process *process, double stall_after) {
     if (seconds >= 0) {
         progress->stall.seconds = seconds;
         fact_set_real(progress->stall.fact, F_SECONDS, seconds);
+        fact_set_real(progress->stall.fact, F_LAST_TIME, os_wall_time());
     } else {
         fact_set_flag(progress->stall.fact, F_ENDED, true);
         progress->stall = (struct stall){0};
     }
     return began;
+}
+
+bool stall_exceeds(const struct process *process, double limit) {
+    const struct progress *progress = &process->progress;
+    /* Without markers, nothing shows how many of the queued launches have finished. */
+    uint64_t unseen = 0;
+    for (size_t i = 0; process->ring->markers_failed && i < ring_stream_count(process->ring); i++)
+        unseen += progress->streams[i].last - progress->streams[i].running;
+    return progress->stall.number &&
+           progress->stall.seconds >=
+               limit * (double)(1 + unseen) + progress->stall.allowance_seconds;
+}
+
+void stall_note_death(struct process *process) {
+    stall_update(process, INFINITY);
+    if (stall_update(process, BRIEF_STALL_SECONDS) && process->progress.stall.fact)
+        fact_set_flag(process->progress.stall.fact, F_BRIEF, true);
 }

@@ -18,8 +18,7 @@ static const char *reason_to_stop(const struct supervisor *supervisor) {
     if (relay_quit_was_requested())
         return "request";
     each_item (process, &supervisor->processes)
-        if (hang_after > 0 && (*process)->progress.stall.seconds >=
-                                  hang_after + (*process)->progress.stall.allowance_seconds)
+        if (hang_after > 0 && stall_exceeds(*process, hang_after))
             return "stall";
     return NULL;
 }
@@ -33,7 +32,7 @@ static void request_dumps(struct supervisor *supervisor) {
             continue;
         if (dumps_request(&supervisor->dumps, process->ring->pid))
             *array_push(&supervisor->stopping.awaited) = process->ring->pid;
-        else if (process->progress.stall.number)
+        else if (process->progress.stall.number && supervisor->dumps.folder)
             run_facts_add_blind_spot(supervisor, TOPIC_DUMP,
                                      "the driver takes no requests for one");
     }

@@ -5,6 +5,7 @@
 #include "job/dumps.h"
 #include "job/job.h"
 #include "job/process.h"
+#include "job/terminal.h"
 #include "machine/watch.h"
 
 /* Ending the job under --dump. */
@@ -26,6 +27,7 @@ struct supervisor {
     struct job_outcome outcome;
     struct channel channel;
     struct machine_watch machine;
+    struct terminal terminal;
     struct dumps dumps;
     struct stopping stopping;
     struct host_symbols *symbols;

@@ -29,7 +29,8 @@ static void settle(struct supervisor *supervisor, size_t index) {
     struct process *process = supervisor->processes.items[index];
     supervisor->processes.items[index] = supervisor->processes.items[--supervisor->processes.count];
     progress_sample(process, os_steady_time(), supervisor->options->watchdog);
-    stall_update(process, INFINITY);
+    stall_note_death(process);
+    progress_finish(process, supervisor->options->watchdog);
     dumps_settle(&supervisor->dumps, process->ring->pid);
     run_facts_settle(supervisor, process);
     ring_release(process->ring);
@@ -63,6 +64,10 @@ static void read_news(struct supervisor *supervisor) {
         else if (news.what == NEWS_NO_RING)
             run_facts_add_blind_spot(supervisor, TOPIC_JOB,
                                      "a process could not share memory with gpuwhy");
+        else if (news.what == NEWS_ESCAPED)
+            run_facts_add_blind_spot(
+                supervisor, TOPIC_ESCAPED,
+                "the job replaced LD_PRELOAD or cleared the environment for them");
         else if (news.what == NEWS_OPENCL)
             run_facts_add_blind_spot(supervisor, TOPIC_JOB,
                                      "it uses OpenCL, which is not recorded");
@@ -109,6 +114,7 @@ static void follow(struct supervisor *supervisor, struct process *process, doubl
 /* False once there is nothing more to wait for. */
 static bool take_turn(struct supervisor *supervisor) {
     reap_children(supervisor);
+    terminal_follow(&supervisor->terminal, supervisor->job_ended ? 0 : supervisor->job);
     read_news(supervisor);
     machine_watch_poll(&supervisor->machine);
     for (size_t i = supervisor->processes.count; i-- > 0;) {
@@ -117,7 +123,7 @@ static bool take_turn(struct supervisor *supervisor) {
             settle(supervisor, i);
     }
     double now = os_steady_time();
-    if (supervisor->dumps.folder) {
+    if (supervisor->options->dump) {
         bool dumps_were_done = supervisor->stopping.dumps_done;
         dumps_poll(&supervisor->dumps, now);
         stopping_advance(supervisor, now);
@@ -203,16 +209,16 @@ static struct error *start(struct supervisor *supervisor) {
         options->dump && !unrecorded ? dumps_arm(&supervisor->dumps, &environment) : NULL;
     if (unarmed)
         run_facts_add_blind_spot(supervisor, TOPIC_DUMP, unarmed->message);
-    bool armed = supervisor->dumps.folder;
-    TRY(spawn_job(options->command, &environment, armed, &supervisor->job,
+    TRY(spawn_job(options->command, &environment, options->dump, &supervisor->job,
                   &supervisor->outcome.status));
     *array_push(&supervisor->seen) = supervisor->job;
-    relay_start(
-        &(struct relay_options){supervisor->job, armed, remove_dump_folder, &supervisor->dumps});
+    relay_start(&(struct relay_options){supervisor->job, options->dump, remove_dump_folder,
+                                        &supervisor->dumps});
     return NULL;
 }
 
 static void supervisor_deinit(struct supervisor *supervisor) {
+    terminal_deinit(&supervisor->terminal);
     channel_deinit(&supervisor->channel);
     machine_watch_deinit(&supervisor->machine);
     dumps_deinit(&supervisor->dumps);
@@ -238,6 +244,7 @@ struct error *job_run(const struct job_options *options, struct facts *facts,
                                     .symbols = host_symbols_create(),
                                     .dumps.save_path = options->save_dump};
     machine_watch_init(&supervisor.machine);
+    terminal_init(&supervisor.terminal);
     run_facts_begin(&supervisor);
     struct error *error = start(&supervisor);
     if (!error) {

@@ -22,15 +22,25 @@ static uint64_t done_by_join(const struct ring *ring, const struct ring_stream *
     return moved_on ? launches : 0;
 }
 
+static uint64_t launches_done(const struct ring *ring, size_t stream) {
+    uint64_t done = ring_launches_done(ring, stream);
+    uint64_t joined = done_by_join(ring, &ring->streams[stream]);
+    return joined > done ? joined : done;
+}
+
+uint64_t launches_unfinished(const struct ring *ring, size_t stream) {
+    return ring->streams[stream].context
+               ? launches_queued_after(ring, stream, launches_done(ring, stream))
+               : 0;
+}
+
 struct window window_of(const struct ring *ring, size_t index) {
     const struct ring_stream *stream = &ring->streams[index];
     struct window window = {0};
     if (!stream->context)
         return window;
     uint64_t position = ring_marker_position(ring, index);
-    uint64_t done = ring_launches_done(ring, index);
-    uint64_t joined = done_by_join(ring, stream);
-    done = joined > done ? joined : done;
+    uint64_t done = launches_done(ring, index);
     uint64_t queued = stream->queued;
     for (uint64_t place = done + 1; place <= queued && !window.closed; place++) {
         if (queued - place >= RING_LAUNCHES) {
@@ -58,8 +68,8 @@ struct window window_of(const struct ring *ring, size_t index) {
 uint64_t launches_queued_after(const struct ring *ring, size_t stream, uint64_t place) {
     uint64_t queued = ring->streams[stream].queued;
     uint64_t count = 0;
-    for (uint64_t i = 1; place + i <= queued && i <= RING_LAUNCHES; i++) {
-        const struct ring_launch *launch = launch_at(ring, stream, place + i);
+    for (uint64_t i = 0; place < queued && i < queued - place && i < RING_LAUNCHES; i++) {
+        const struct ring_launch *launch = launch_at(ring, stream, queued - i);
         count += launch && !(launch->flags & LAUNCH_REJECTED);
     }
     return count;

@@ -14,6 +14,8 @@ struct window {
 
 size_t ring_stream_count(const struct ring *ring);
 struct window window_of(const struct ring *ring, size_t stream);
+/* How many launches are running, or are queued and have not started. */
+uint64_t launches_unfinished(const struct ring *ring, size_t stream);
 /* Null if its record has been overwritten. */
 const struct ring_launch *launch_at(const struct ring *ring, size_t stream, uint64_t place);
 /* How many launches the driver accepted after `place`. */

@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "gpu/probes.h"
+#include "knowledge/knowledge.h"
 #include "machine/kernel_log.h"
 
 #define DRIVER_DEADLINE_SECONDS 3.0
@@ -43,8 +44,15 @@ static void add_event(struct machine_watch *watch, const struct fact *event) {
             return;
         }
     }
-    if (watch->event_count++ < MOST_EVENTS)
-        fact_set_integer(facts_add_copy(&watch->events, event), F_COUNT, 1);
+    /* On a shared machine, other people's bugs must not crowd out a failing GPU. */
+    if (watch->events.count == MOST_EVENTS) {
+        const struct fact *spare = watch->events.first;
+        while (spare && fact_kind(spare) == FACT_XID &&
+               xid_concerns_machine(fact_integer(spare, F_XID)))
+            spare = fact_next(spare);
+        facts_remove(&watch->events, spare ? spare : watch->events.first);
+    }
+    fact_set_integer(facts_add_copy(&watch->events, event), F_COUNT, 1);
 }
 
 static void read_oom_count(struct machine_watch *watch, struct facts *events) {

@@ -10,8 +10,7 @@ struct machine_watch {
     struct error *kernel_log_error;
     struct worker *health;
     struct error *health_error;
-    struct facts events; /* Xids and kills, each once with a count */
-    size_t event_count;
+    struct facts events;  /* Xids and kills, each once with a count */
     struct facts holders; /* of GPU memory, when it last ran out */
     long oom_kills;
     double oom_read_at;

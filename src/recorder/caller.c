@@ -21,7 +21,7 @@ enum {
 };
 
 struct unwinding {
-    struct known_stack *stack;
+    struct site *site;
     const uintptr_t *callee_frame;
 };
 
@@ -35,7 +35,7 @@ static const uintptr_t *find_slot(const uintptr_t *low, const uintptr_t *high, u
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *state) {
     struct unwinding *unwinding = state;
-    struct known_stack *stack = unwinding->stack;
+    struct site *site = unwinding->site;
     uintptr_t address = _Unwind_GetIP(context);
     const uintptr_t *frame = (uintptr_t *)_Unwind_GetCFA(context); // NOLINT(*-int-to-ptr)
     const uintptr_t *callee_frame = unwinding->callee_frame;
@@ -43,14 +43,15 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *stat
     if (is_inside_recorder((void *)address)) // NOLINT(*-int-to-ptr)
         return _URC_NO_REASON;
     /* A frame far away is on another stack, which may not be there next time. */
-    if (callee_frame < stack->bottom || frame < callee_frame || frame - stack->bottom > UINT16_MAX)
+    if (frame < site->bottom || frame < callee_frame || frame - site->bottom > UINT16_MAX)
         return _URC_END_OF_STACK;
-    const uintptr_t *slot = find_slot(callee_frame, frame, address);
+    const uintptr_t *slot =
+        find_slot(callee_frame < site->bottom ? site->bottom : callee_frame, frame, address);
     if (!slot || !address)
         return _URC_END_OF_STACK;
-    stack->slots[stack->depth] = (uint16_t)(slot - stack->bottom);
-    stack->return_addresses[stack->depth] = (uint32_t)address;
-    return ++stack->depth < STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+    site->slots[site->depth] = (uint16_t)(slot - site->bottom);
+    site->return_addresses[site->depth] = (uint16_t)address;
+    return ++site->depth < STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 /* The supervisor has another working folder and another /proc/self. */
@@ -60,11 +61,11 @@ static const char *absolute_path(const struct module *module, char buffer[PATH_M
     return realpath(module->path[0] ? module->path : "/proc/self/exe", buffer) ? buffer : "?";
 }
 
-static text_ref describe(struct thread *thread, const struct known_stack *stack) {
+static text_ref describe(struct thread *thread, const struct site *site) {
     struct module module = {0};
     size_t length = 0;
-    for (size_t i = 0; i < stack->depth && length + PATH_MAX + 32 < sizeof thread->scratch; i++) {
-        uintptr_t call = stack->bottom[stack->slots[i]] - 1;
+    for (size_t i = 0; i < site->depth && length + PATH_MAX + 32 < sizeof thread->scratch; i++) {
+        uintptr_t call = site->bottom[site->slots[i]] - 1;
         char buffer[PATH_MAX];
         const char *path = "";
         if (!module_holds(&module, call)) {
@@ -78,55 +79,62 @@ static text_ref describe(struct thread *thread, const struct known_stack *stack)
     return session_store_text(thread->scratch, length);
 }
 
-static bool still_on_stack(const struct known_stack *stack) {
-    for (size_t i = 0; i < stack->depth; i++)
-        if ((uint32_t)stack->bottom[stack->slots[i]] != stack->return_addresses[i])
+static bool still_on_stack(const struct site *site) {
+    for (size_t i = 0; i < site->depth; i++)
+        if ((uint16_t)site->bottom[site->slots[i]] != site->return_addresses[i])
             return false;
     return true;
 }
 
-static uint16_t *bucket_at(struct thread *thread, const void *subject, const uintptr_t *bottom,
+static uint16_t *bucket_at(struct thread *thread, const void *subject, const word *bottom,
                            size_t way) {
-    return &thread->stack_buckets[(hash_word((word)subject ^ (word)bottom << 16) + way) %
-                                  STACK_BUCKETS];
+    return &thread->site_buckets[(hash_word((word)subject ^ (word)bottom << 16) + way) %
+                                 SITE_BUCKETS];
 }
 
-SELDOM static text_ref unwind(struct thread *thread, const void *subject, const uintptr_t *bottom,
-                              uint64_t now, bool needed) {
-    if (!budget_take(&the_tables->unwinds_paid_until, now, UNWIND_PERIOD, UNWIND_BURST) && !needed)
-        return 0;
-    if (thread->stack_count == STACK_SLOTS) {
-        memset(thread->stack_buckets, 0, sizeof thread->stack_buckets);
-        thread->stack_count = 0;
+struct site *site_find(struct thread *thread, const void *subject, const word *bottom) {
+    for (size_t way = 0; way < WAYS && *bucket_at(thread, subject, bottom, way); way++) {
+        struct site *site = &thread->sites[*bucket_at(thread, subject, bottom, way) - 1];
+        if (site->bottom == bottom && site->subject == (uint32_t)(word)subject &&
+            text_is_fresh(site->stack) && still_on_stack(site))
+            return site;
+    }
+    return NULL;
+}
+
+SELDOM static struct site *unwind(struct thread *thread, const void *subject, const word *bottom) {
+    if (thread->site_count == SITE_SLOTS) {
+        memset(thread->site_buckets, 0, sizeof thread->site_buckets);
+        thread->site_count = 0;
     }
     size_t way = 0;
     while (way < WAYS && *bucket_at(thread, subject, bottom, way))
         way++;
-    struct known_stack *stack = &thread->stacks[thread->stack_count++];
-    *bucket_at(thread, subject, bottom, way < WAYS ? way : thread->stack_count % WAYS) =
-        (uint16_t)thread->stack_count;
+    struct site *site = &thread->sites[thread->site_count++];
+    *bucket_at(thread, subject, bottom, way < WAYS ? way : thread->site_count % WAYS) =
+        (uint16_t)thread->site_count;
     int saved = errno;
-    *stack = (struct known_stack){.subject = subject, .bottom = bottom};
-    _Unwind_Backtrace(add_frame, &(struct unwinding){.stack = stack});
-    stack->text = describe(thread, stack);
+    *site = (struct site){.subject = (uint32_t)(word)subject, .bottom = bottom};
+    _Unwind_Backtrace(add_frame, &(struct unwinding){.site = site});
+    site->stack = describe(thread, site);
     errno = saved;
-    return stack->text;
+    return site;
 }
 
-static text_ref capture_stack(struct thread *thread, const void *subject, uint64_t now,
-                              bool needed) {
-    const uintptr_t *bottom = __builtin_frame_address(0);
-    for (size_t way = 0; way < WAYS && *bucket_at(thread, subject, bottom, way); way++) {
-        const struct known_stack *stack =
-            &thread->stacks[*bucket_at(thread, subject, bottom, way) - 1];
-        if (stack->bottom == bottom && stack->subject == subject && text_is_fresh(stack->text) &&
-            still_on_stack(stack))
-            return stack->text;
-    }
-    return unwind(thread, subject, bottom, now, needed);
+struct site *site_get(const struct call *call, const void *subject) {
+    struct site *site = site_find(call->thread, subject, call->arguments);
+    if (site ||
+        !budget_take(&the_tables->unwinds_paid_until, call->time, UNWIND_PERIOD, UNWIND_BURST))
+        return site;
+    return unwind(call->thread, subject, call->arguments);
 }
 
-struct ring_caller caller_capture(struct thread *thread, const void *subject, uint64_t now,
-                                  bool needed) {
-    return (struct ring_caller){capture_stack(thread, subject, now, needed), python_line(thread)};
+struct ring_caller caller_at(struct thread *thread, const struct site *site) {
+    return (struct ring_caller){site ? site->stack : 0, python_line(thread)};
+}
+
+struct ring_caller caller_of_failure(struct thread *thread) {
+    const word *bottom = __builtin_frame_address(0);
+    const struct site *site = site_find(thread, NULL, bottom);
+    return caller_at(thread, site ? site : unwind(thread, NULL, bottom));
 }

@@ -1,9 +1,15 @@
+/* Who made a call: its host stack and its Python line. */
 #pragma once
 
+#include "recorder/calls.h"
 #include "recorder/thread.h"
 
-/* The host stack and Python line behind the current call. `subject` (a kernel, or null) only helps
- * to tell stacks apart. A stack that is new costs microseconds, so it is skipped, unless `needed`,
- * when too many have been new of late. */
-struct ring_caller caller_capture(struct thread *thread, const void *subject, uint64_t now,
-                                  bool needed);
+/* The site of the current call, or null if it is new. `subject` is its kernel or null, and `bottom`
+ * is where its arguments stand. */
+struct site *site_find(struct thread *thread, const void *subject, const word *bottom);
+/* A new site costs microseconds, so this too gives null when too many have been new of late. */
+struct site *site_get(const struct call *call, const void *subject);
+
+/* `site` may be null. */
+struct ring_caller caller_at(struct thread *thread, const struct site *site);
+struct ring_caller caller_of_failure(struct thread *thread);

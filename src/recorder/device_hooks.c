@@ -12,8 +12,7 @@
 /* The supervisor checks too, but a job script can start MPS later. */
 static void disarm_dumps_under_mps(void) {
     if ((session_modes & MODE_DUMP) && mps_is_running()) {
-        unsetenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
-        unsetenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP");
+        session_disarm_dumps();
         the_ring->dump_disarmed = true;
     }
 }
@@ -37,6 +36,8 @@ int hook_INIT(struct call *call) {
 
 int hook_DEVICE(struct call *call) {
     int result = call_logged(call);
+    the_ring->successes[FAILED_START] +=
+        result == CUDA_SUCCESS && call->binding->id != CALL_cuDeviceGet;
     if (is_failure(result)) {
         struct ring_failure draft = {
             .action = FAILED_START,

@@ -20,7 +20,7 @@ static void *find(void *library, const char *name, const char *older_name) {
 
 void driver_load(void) {
     void *library = loaded_driver();
-    if (!library || the_ring->driver_version)
+    if (!library)
         return;
         /* The argument is expanded first, which gives cuda.h's current version of each name. */
 #define LOAD(function, older_name) driver.function = find(library, NAME_OF(function), older_name);

@@ -13,18 +13,30 @@ enum {
     DUMP_PATIENCE = 1000 * 1000 * 1000,
     POLL_MICROSECONDS = 200
 };
+/* Behind more launches than this, queueing a marker could block. */
+enum {
+    SHALLOW_QUEUE = 256
+};
 
-static CUresult await_stream(struct stream *stream, CUstream handle, uint64_t deadline) {
+static uint64_t backlog(const struct stream *stream) {
+    uint64_t done = ring_launches_done(the_ring, stream_index(stream));
+    return stream_record(stream)->queued > done ? stream_record(stream)->queued - done : 0;
+}
+
+/* A stream that cannot be reached shows its end by its markers, and a fault through any other. */
+static CUresult await_stream(struct stream *stream, bool reachable, uint64_t deadline) {
     WITH_CONTEXT(stream->context->handle);
-    uint64_t queued = stream_record(stream)->queued;
-    stream_mark_end(stream, handle);
-    CUresult result;
-    while ((result = DRIVER(cuStreamQuery, handle)) == CUDA_ERROR_NOT_READY &&
-           session_time() < deadline)
-        usleep(POLL_MICROSECONDS);
-    if (result == CUDA_SUCCESS)
-        stream_confirm(stream, queued);
-    return result;
+    for (;; usleep(POLL_MICROSECONDS)) {
+        if (reachable && (session_modes & MODE_DUMP) && backlog(stream) < SHALLOW_QUEUE)
+            stream_mark_end(stream, stream->handle);
+        uint64_t queued = stream->launching ? 0 : stream_record(stream)->queued;
+        CUresult result = DRIVER(cuStreamQuery, reachable ? stream->handle : CU_STREAM_LEGACY);
+        if (result == CUDA_SUCCESS && (reachable || stream->blocking))
+            stream_confirm(stream, queued);
+        if ((result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) || !backlog(stream) ||
+            session_time() >= deadline)
+            return result;
+    }
 }
 
 static void look_for_fault(struct thread *thread) {
@@ -32,16 +44,15 @@ static void look_for_fault(struct thread *thread) {
     uint64_t deadline = start + (session_modes & MODE_DUMP ? DUMP_PATIENCE : PATIENCE);
     for (size_t i = 0; i < the_ring->stream_count && !the_ring->fault.count; i++) {
         struct stream *stream = &the_tables->streams[i];
-        if (ring_launches_done(the_ring, i) >= stream_record(stream)->queued || stream->launching)
+        if (!backlog(stream) || stream->launching)
             continue;
-        bool pinned = stream_pin(stream);
-        bool reachable = pinned && (!stream->owner || stream->owner == thread);
-        CUresult result =
-            await_stream(stream, reachable ? stream->handle : CU_STREAM_LEGACY, deadline);
-        if (pinned)
+        bool reachable = stream_pin(stream, thread);
+        CUresult result = await_stream(stream, reachable, deadline);
+        if (reachable)
             stream_unpin(stream);
         if (is_sticky(result))
             failure_store(thread, &(struct ring_failure){.call = "exit",
+                                                         .action = FAILED_WAIT,
                                                          .error = result,
                                                          .context = stream_record(stream)->context,
                                                          .entered = start,
@@ -49,8 +60,14 @@ static void look_for_fault(struct thread *thread) {
     }
 }
 
-static void on_exit_of_job(void) {
-    struct thread *thread = the_ring ? thread_get() : NULL;
+static void on_exit_of_job(int status, void *unused) {
+    (void)unused;
+    /* A child made by a raw clone or _Fork has our pointers, but not the ring. */
+    if (!the_ring || the_tables->pid != getpid() || the_ring->exited)
+        return;
+    the_ring->exit_status = status & 0xff;
+    the_ring->exited = true;
+    struct thread *thread = thread_get();
     /* exit() from a signal handler may have interrupted the driver. */
     if (!thread || thread->in_hook || the_tables->captures)
         return;
@@ -60,7 +77,11 @@ static void on_exit_of_job(void) {
     thread->in_hook = false;
 }
 
-SELDOM void exit_install_hook(void) {
+void exit_install_hook(void) {
+    on_exit(on_exit_of_job, NULL);
+}
+
+SELDOM void exit_precede_cuda(void) {
     if (!__atomic_exchange_n(&the_tables->exit_hooked, true, __ATOMIC_RELAXED))
-        atexit(on_exit_of_job);
+        exit_install_hook();
 }

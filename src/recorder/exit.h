@@ -1,5 +1,7 @@
-/* A last look when the job exits, for what it never asked about. */
+/* A last look when the job exits: its status, and what it never asked about. */
 #pragma once
 
-/* Called once CUDA is in use, so that the look comes before CUDA's own exit handlers. */
+/* For a new ring. */
 void exit_install_hook(void);
+/* Once CUDA is in use, so that the look comes before CUDA's own exit handlers. */
+void exit_precede_cuda(void);

@@ -68,6 +68,7 @@ static void write_record(struct ring_failure *record, struct ring_failure *draft
     if (!(draft->unhandled && draft->action == FAILED_LAUNCH))
         memcpy(record, draft, sizeof *record);
     record->last_time = draft->last_time;
+    record->successes_before = the_ring->successes[draft->action];
     record->launches_before = the_ring->launches;
     record->unhandled += record->unhandled < UINT32_MAX;
     record->count = count + (count < UINT32_MAX);
@@ -81,11 +82,13 @@ static void open_on_thread(struct thread *thread, struct ring_failure *record) {
 }
 
 void failure_store(struct thread *thread, struct ring_failure *draft) {
-    /* Every call fails after a fault. A driver that fails to start has no work to lose. */
-    bool fault = is_sticky(draft->error) && (draft->action != FAILED_START || the_ring->launches);
+    /* An unknown error only shows that work died when it comes from a wait or a launch. */
+    bool fault =
+        is_sticky(draft->error) && (draft->error != CUDA_ERROR_UNKNOWN ||
+                                    draft->action == FAILED_WAIT || draft->action == FAILED_LAUNCH);
     if (fault && the_ring->fault.count)
         return;
-    draft->launch.caller = caller_capture(thread, NULL, draft->last_time, true);
+    draft->launch.caller = caller_of_failure(thread);
     snprintf(draft->message, sizeof draft->message, "%.*s", (int)thread->log_length, thread->log);
     thread->log_length = 0;
     session_lock();
@@ -128,19 +131,20 @@ SELDOM void failure_record(const struct call *call, int result, struct ring_fail
     failure_store(call->thread, draft);
     if (!is_sticky(result) && (draft->action == FAILED_LAUNCH || draft->action == FAILED_LOAD)) {
         call->thread->failure.peek_runtime_error = runtime_peek_function(call->return_address);
-        exit_install_hook();
+        exit_precede_cuda();
     }
     errno = saved;
 }
 
-SELDOM static void record_plain_failure(const struct call *call, int result) {
-    failure_record(call, result, &(struct ring_failure){0});
+SELDOM static void record_plain_failure(const struct call *call, int result,
+                                        enum failure_action action) {
+    failure_record(call, result, &(struct ring_failure){.action = action});
 }
 
-int call_checked(struct call *call) {
+int call_checked_as(struct call *call, enum failure_action action) {
     int result = call_logged(call);
     if (is_failure(result))
-        record_plain_failure(call, result);
+        record_plain_failure(call, result, action);
     return result;
 }
 
@@ -165,6 +169,8 @@ void failure_handled(struct thread *thread, enum failure_handling handling) {
 SELDOM void failure_check_runtime_slowly(struct thread *thread) {
     if (thread->failure.peek_runtime_error() == 0)
         failure_handled(thread, HANDLED_READ);
+    else
+        thread->failure.record->unread = true;
 }
 
 int hook_ERROR_TEXT(struct call *call) {

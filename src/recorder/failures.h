@@ -11,7 +11,11 @@ static inline int call_logged(const struct call *call) {
 }
 
 /* Makes the real call, and records it if it fails. */
-int call_checked(struct call *call);
+int call_checked_as(struct call *call, enum failure_action action);
+
+static inline int call_checked(struct call *call) {
+    return call_checked_as(call, FAILED_OTHER);
+}
 
 /* Whether a result is worth recording. */
 bool is_failure(int result);

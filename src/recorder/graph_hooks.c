@@ -23,6 +23,7 @@ struct listing {
 
 int hook_BEGIN_CAPTURE(struct call *call) {
     the_tables->captures++;
+    streams_await_unpinned();
     int result = call_checked(call);
     the_tables->captures -= result != CUDA_SUCCESS;
     return result;

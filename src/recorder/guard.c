@@ -4,19 +4,17 @@ static bool dumps_armed(void) {
     return session_modes & MODE_DUMP;
 }
 
+bool guard_needs_every_marker(const struct stream *stream) {
+    return dumps_armed() && stream->owner && the_tables->thread_count > 1;
+}
+
 static void guard_streams(const struct call *call, const struct context *context,
                           bool only_blocking) {
     for (size_t i = 0; i < the_ring->stream_count; i++) {
         struct stream *stream = &the_tables->streams[i];
-        if (stream->context != context || (only_blocking && !stream->blocking) ||
-            !stream_end_is_unmarked(stream))
-            continue;
-        WITH_CONTEXT(context->handle);
-        /* Another thread's default stream has no handle here, but the legacy stream waits for it.
-         */
-        if (stream->owner && (stream->owner != call->thread || !stream->open)) {
-            stream_mark_end(stream, CU_STREAM_LEGACY);
-        } else if (stream_pin(stream)) {
+        if (stream->context == context && (stream->blocking || !only_blocking) &&
+            stream_end_is_unmarked(stream) && stream_pin(stream, call->thread)) {
+            WITH_CONTEXT(context->handle);
             stream_mark_end(stream, stream->handle);
             stream_unpin(stream);
         }
@@ -28,7 +26,7 @@ void guard_context(const struct call *call, const struct context *context) {
         guard_streams(call, context, false);
 }
 
-OUT_OF_LINE void guard_legacy_work(const struct call *call) {
+void guard_legacy_work(const struct call *call) {
     const struct context *context = dumps_armed() ? context_find(context_current()) : NULL;
     if (context)
         guard_streams(call, context, true);

@@ -9,6 +9,8 @@
 
 #include "recorder/streams.h"
 
+/* Another thread's default stream cannot be reached later, so each of its launches is marked. */
+bool guard_needs_every_marker(const struct stream *stream);
 /* Before a wait for the whole context. */
 void guard_context(const struct call *call, const struct context *context);
 /* Before any work in the legacy stream, after which the blocking streams can take no marker. */

@@ -50,7 +50,6 @@ struct kernel *kernel_remember(const void *handle, const char *name, uint32_t tr
         kernel->launches = 0;
         kernel->traits = traits | (is_indexing(name) ? KERNEL_INDEXING : 0);
     }
-    kernel->traits &= ~KERNEL_UNANNOUNCED;
     kernel->named_at = the_tables->unloads;
     kernel->handle = handle;
     session_unlock();
@@ -66,21 +65,30 @@ SELDOM static struct kernel *renew_name(struct kernel *kernel) {
 
 struct kernel *kernel_find(const void *handle) {
     struct kernel *kernel = handle ? slot_of(handle) : NULL;
-    if (!kernel ||
-        ((kernel->traits & KERNEL_UNANNOUNCED) && kernel->named_at != the_tables->unloads))
+    if (!kernel || (kernel->named_at != the_tables->unloads && !(kernel->traits & KERNEL_GRAPH) &&
+                    driver.cuFuncGetName))
         return NULL;
     return text_is_fresh(kernel->name) ? kernel : renew_name(kernel);
 }
 
-/* For a handle that came by a way that is not hooked. Drivers from CUDA 12.3 on can name it. */
-SELDOM static struct kernel *ask_driver(const void *handle) {
+static const char *name_as(const void *handle, bool in_library) {
     const char *name = NULL;
-    bool in_library = DRIVER(cuFuncGetName, &name, (CUfunction)handle) != CUDA_SUCCESS &&
-                      DRIVER(cuKernelGetName, &name, (CUkernel)handle) == CUDA_SUCCESS;
-    struct kernel *kernel =
-        kernel_remember(handle, name ? name : "", in_library ? KERNEL_IN_LIBRARY : 0);
-    kernel->traits |= KERNEL_UNANNOUNCED;
-    return kernel;
+    CUresult result = in_library ? DRIVER(cuKernelGetName, &name, (CUkernel)handle)
+                                 : DRIVER(cuFuncGetName, &name, (CUfunction)handle);
+    return result == CUDA_SUCCESS ? name : NULL;
+}
+
+/* For a handle that came by a way that is not hooked, or may have been reused since an unload.
+ * Drivers from CUDA 12.3 on can name it. */
+SELDOM static struct kernel *ask_driver(const void *handle) {
+    const struct kernel *old = slot_of(handle);
+    bool in_library = old && (old->traits & KERNEL_IN_LIBRARY);
+    const char *name = name_as(handle, in_library);
+    if (!name) {
+        in_library = !in_library;
+        name = name_as(handle, in_library);
+    }
+    return kernel_remember(handle, name ? name : "", name && in_library ? KERNEL_IN_LIBRARY : 0);
 }
 
 struct kernel *kernel_get(const void *handle) {
@@ -100,15 +108,11 @@ int hook_UNLOAD(struct call *call) {
 }
 
 int hook_LOAD(struct call *call) {
-    int result = call_logged(call);
-    if (result != CUDA_SUCCESS)
-        failure_record(call, result, &(struct ring_failure){.action = FAILED_LOAD});
-    return result;
+    return call_checked_as(call, FAILED_LOAD);
 }
 
 /* The driver's log is not cleared first: loading the library may have said what is wrong. */
-OUT_OF_LINE static int note_look_up(const struct call *call, int result, const char *name,
-                                    uint32_t traits) {
+static int note_look_up(const struct call *call, int result, const char *name, uint32_t traits) {
     if (result == CUDA_SUCCESS && name) {
         kernel_remember(*(void **)call_pointer(call, 0), name, traits);
     } else if (is_failure(result)) {
@@ -129,7 +133,7 @@ int hook_FIND_KERNEL(struct call *call) {
 }
 
 /* cuBLAS asks before every launch. A handle keeps its meaning until something is unloaded. */
-HOT_PATH int hook_KERNEL_FUNCTION(struct call *call) {
+int hook_KERNEL_FUNCTION(struct call *call) {
     int result = call_real(call);
     const struct kernel *known =
         result == CUDA_SUCCESS ? kernel_find(*(void **)call_pointer(call, 0)) : NULL;

@@ -1,4 +1,4 @@
-/* Launches, and which of them get markers. This is the hot path. */
+/* Launches, and which of them get markers. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,11 +9,16 @@
 #include "recorder/guard.h"
 #include "recorder/hooks.h"
 #include "recorder/kernels.h"
+#include "recorder/python.h"
 #include "recorder/streams.h"
 
 /* A kernel's first launches, where most bugs show. */
 enum {
     ALWAYS_MARKED_LAUNCHES = 2
+};
+/* An autotuner may run other kernels between its attempts. */
+enum {
+    RETRY_WITHIN = 8
 };
 
 struct launch {
@@ -54,7 +59,7 @@ static void read_limits(const struct launch *launch, struct ring_limits *limits)
     limits->registers = kernel_attribute(launch, device, CU_FUNC_ATTRIBUTE_NUM_REGS);
 }
 
-SELDOM static void record_failure(const struct launch *launch, int result) {
+static void record_failure(const struct launch *launch, int result) {
     struct thread *thread = launch->call->thread;
     struct ring_failure draft = {.action = FAILED_LAUNCH};
     if (!is_sticky(result)) {
@@ -65,6 +70,7 @@ SELDOM static void record_failure(const struct launch *launch, int result) {
     }
     failure_record(launch->call, result, &draft);
     thread->failure.kernel = launch->handle;
+    thread->failure.launches_since = 0;
 }
 
 /* A search for the largest launch that fits repeats the kernel with less. A loop that merely goes
@@ -77,12 +83,14 @@ static bool is_retry(const struct launch *launch, const struct ring_failure *fai
            memcmp(launch->record.block, failure->launch.block, sizeof launch->record.block) != 0;
 }
 
-SELDOM static void settle_earlier_failure(const struct launch *launch) {
+static void settle_earlier_failure(const struct launch *launch) {
     struct thread *thread = launch->call->thread;
     const struct ring_failure *failure = failure_open(thread, FAILED_LAUNCH);
     if (failure && thread->failure.kernel == launch->handle && is_retry(launch, failure))
         failure_handled(thread, HANDLED_RETRIED);
-    thread->failure.kernel = NULL;
+    else if (thread->failure.kernel == launch->handle ||
+             ++thread->failure.launches_since > RETRY_WITHIN)
+        thread->failure.kernel = NULL;
 }
 
 static int launch_for_real(const struct launch *launch) {
@@ -110,97 +118,138 @@ static bool take_gate(struct stream *stream) {
     return true;
 }
 
-static int launch_between_markers(const struct launch *launch, struct stream *stream) {
-    struct ring_stream *shared = stream_record(stream);
-    /* Where two threads launch on one stream at once, their order is not known, and neither
-     * launch can be said to have a marker beside it. */
-    bool alone = stream->launching++ == 0;
-    uint64_t place = ++shared->queued;
-    struct ring_launch *record = &shared->launches[place % RING_LAUNCHES];
-    memcpy(record, &launch->record, sizeof *record);
-    record->sequence = (uint32_t)place;
+/* Takes the stream's next place. Where two threads launch on one stream at once, their order is not
+ * known, and neither launch can be said to have a marker beside it: then `alone` is false. */
+struct turn {
+    uint64_t place;
+    struct ring_launch *record;
+    bool alone;
+};
 
-    uint64_t now = launch->call->time;
-    uint32_t earlier_launches = launch->kernel->launches;
-    bool is_new = earlier_launches < ALWAYS_MARKED_LAUNCHES;
-    if (is_new)
-        launch->kernel->launches = earlier_launches + 1;
-    bool suspect = launch->kernel->traits & (KERNEL_INDEXING | KERNEL_GRAPH);
-    enum marker_need need = suspect ? MARKER_VALUABLE : MARKER_USEFUL;
-    bool gated = take_gate(stream);
-    bool follows_unmarked = shared->last_marker < 2 * (place - 1) && shared->confirmed < place - 1;
+static struct turn take_turn(struct stream *stream, const struct ring_launch *record) {
+    struct turn turn = {.alone = stream->launching++ == 0};
+    turn.place = ++stream_record(stream)->queued;
+    turn.record = &stream_record(stream)->launches[turn.place % RING_LAUNCHES];
+    memcpy(turn.record, record, sizeof *record);
+    turn.record->number = the_ring->launches + 1;
+    turn.record->sequence = (uint32_t)turn.place;
+    return turn;
+}
 
-    if (alone && (gated || (follows_unmarked && (is_new || suspect))) &&
-        (is_new || marker_affordable(need, now)) &&
-        stream_mark(stream, launch->stream, 2 * place - 1) && shared->queued == place)
-        record->flags |= LAUNCH_MARKED_BEFORE;
-
-    int result = launch_for_real(launch);
-    if (result != CUDA_SUCCESS) {
-        if (was_rejected(result))
-            record->flags |= LAUNCH_REJECTED;
-    } else if (alone && shared->queued == place &&
-               (is_new || stream_marker_is_due(stream, place, now) ||
-                marker_affordable(need, now)) &&
-               stream_mark(stream, launch->stream, 2 * place) && shared->queued == place) {
-        record->flags |= LAUNCH_MARKED_AFTER;
-    }
+static void end_turn(struct stream *stream, const struct turn *turn, int result) {
+    if (result == CUDA_SUCCESS)
+        the_ring->launches++;
+    else if (was_rejected(result))
+        turn->record->flags |= LAUNCH_REJECTED;
     stream->legacy_calls_seen = the_tables->legacy_calls;
     stream->launching--;
-    the_ring->launches += result == CUDA_SUCCESS;
+}
+
+static void mark(struct stream *stream, CUstream handle, const struct turn *turn,
+                 enum launch_flag side) {
+    _Atomic uint64_t *queued = &stream_record(stream)->queued;
+    if (turn->alone && *queued == turn->place &&
+        stream_mark(stream, handle, 2 * turn->place - (side == LAUNCH_MARKED_BEFORE)) &&
+        *queued == turn->place)
+        turn->record->flags |= side;
+}
+
+static int launch_between_markers(const struct launch *launch, struct stream *stream, bool is_new) {
+    const struct ring_stream *shared = stream_record(stream);
+    struct turn turn = take_turn(stream, &launch->record);
+    uint64_t now = launch->call->time;
+    bool suspect = launch->kernel->traits & (KERNEL_INDEXING | KERNEL_GRAPH);
+    enum marker_need need = suspect ? MARKER_VALUABLE : MARKER_USEFUL;
+    bool follows_unmarked =
+        shared->last_marker < 2 * (turn.place - 1) && shared->confirmed < turn.place - 1;
+    if ((take_gate(stream) || (follows_unmarked && (is_new || suspect))) &&
+        (is_new || marker_affordable(need, now)))
+        mark(stream, launch->stream, &turn, LAUNCH_MARKED_BEFORE);
+
+    int result = launch_for_real(launch);
+    bool required = is_new || guard_needs_every_marker(stream);
+    bool due = !required && stream_marker_is_due(stream, turn.place, now);
+    bool affordable = !required && !due && marker_affordable(need, now);
+    if (result == CUDA_SUCCESS && (required || due || affordable))
+        mark(stream, launch->stream, &turn, LAUNCH_MARKED_AFTER);
+    /* With the budget spent, the launches up to the next marker that is due can take the short way.
+     */
+    if (!required && !affordable)
+        atomic_store_explicit(&stream->routine_until, shared->last_marker / 2 + stream->longest_run,
+                              memory_order_relaxed);
+    end_turn(stream, &turn, result);
     return result;
 }
 
 /* For a launch that is captured into a graph, comes after a fault, or has no slot to go in. */
-SELDOM static int launch_unrecorded(const struct launch *launch, bool runs) {
+static int launch_unrecorded(const struct launch *launch, bool runs) {
     int result = launch_for_real(launch);
     the_ring->untracked_launches += runs && result == CUDA_SUCCESS;
     return result;
 }
 
-HOT_PATH OUT_OF_LINE static int run_launch(struct launch *launch) {
+static void remember_at_site(struct site *site, const struct kernel *kernel) {
+    site->kernel = kernel->name;
+    site->unloads = (uint16_t)the_tables->unloads;
+    site->flags = kernel->launches >= ALWAYS_MARKED_LAUNCHES &&
+                          !(kernel->traits & (KERNEL_INDEXING | KERNEL_GRAPH))
+                      ? SITE_ROUTINE
+                      : 0;
+    /* A framework's own kernels are loaded as libraries; a user's Triton or CuPy kernel is not. */
+    if (python_is_present() && !(kernel->traits & KERNEL_IN_LIBRARY))
+        site->flags |= SITE_WANTS_PYTHON;
+}
+
+static int run_launch(struct launch *launch) {
     struct call *call = launch->call;
+    struct kernel *kernel = launch->kernel;
     failure_check_runtime(call->thread);
-    launch->record.kernel = launch->kernel->name;
+    launch->record.kernel = kernel->name;
     launch->record.time = call->time;
     if (the_ring->fault.count || stream_is_capturing(launch->stream))
         return launch_unrecorded(launch, false);
     if (!the_tables->exit_hooked)
-        exit_install_hook();
-    struct stream *stream = stream_get(call->thread, launch->stream);
+        exit_precede_cuda();
+    struct stream *stream = call->thread->last_stream = stream_get(call->thread, launch->stream);
     if (!stream)
         return launch_unrecorded(launch, true);
     if (launch->stream == CU_STREAM_LEGACY && stream->context->last_used != stream)
         guard_legacy_work(call);
-    launch->record.number = the_ring->launches + 1;
-    launch->record.caller = caller_capture(call->thread, launch->handle, call->time, false);
-    return launch_between_markers(launch, stream);
+    bool is_new = kernel->launches < ALWAYS_MARKED_LAUNCHES;
+    if (is_new)
+        kernel->launches++;
+    struct site *site = site_get(call, launch->handle);
+    if (site)
+        remember_at_site(site, kernel);
+    launch->record.caller = caller_at(call->thread, site);
+    return launch_between_markers(launch, stream, is_new);
 }
 
-HOT_PATH int hook_LAUNCH(struct call *call) {
+/* cuLaunchKernel and cuLaunchCooperativeKernel take a list, and cuLaunchKernelEx a structure. */
+static struct launch read_arguments(struct call *call) {
     const word *w = call->arguments;
-    return run_launch(
-        &(struct launch){.call = call,
-                         .handle = call_pointer(call, 0),
-                         .kernel = kernel_get(call_pointer(call, 0)),
-                         .stream = stream_argument(call),
-                         .record = {.grid = {(uint32_t)w[1], (uint32_t)w[2], (uint32_t)w[3]},
-                                    .block = {(uint32_t)w[4], (uint32_t)w[5], (uint32_t)w[6]},
-                                    .shared_bytes = (uint32_t)w[7]}});
-}
-
-HOT_PATH int hook_LAUNCH_EX(struct call *call) {
-    const CUlaunchConfig *config = call_pointer(call, 0);
-    if (!config)
-        return call_checked(call);
-    return run_launch(&(struct launch){
+    if (call->binding->id != CALL_cuLaunchKernelEx)
+        return (struct launch){.call = call,
+                               .handle = call_pointer(call, 0),
+                               .stream = stream_handle(call, call_pointer(call, 8)),
+                               .record = {.grid = {(uint32_t)w[1], (uint32_t)w[2], (uint32_t)w[3]},
+                                          .block = {(uint32_t)w[4], (uint32_t)w[5], (uint32_t)w[6]},
+                                          .shared_bytes = (uint32_t)w[7]}};
+    static const CUlaunchConfig none;
+    const CUlaunchConfig *config = w[0] ? call_pointer(call, 0) : &none;
+    return (struct launch){
         .call = call,
         .handle = call_pointer(call, 1),
-        .kernel = kernel_get(call_pointer(call, 1)),
         .stream = stream_handle(call, config->hStream),
         .record = {.grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
                    .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-                   .shared_bytes = config->sharedMemBytes}});
+                   .shared_bytes = config->sharedMemBytes}};
+}
+
+int hook_LAUNCH(struct call *call) {
+    struct launch launch = read_arguments(call);
+    launch.kernel = kernel_get(launch.handle);
+    return run_launch(&launch);
 }
 
 int hook_LAUNCH_GRAPH(struct call *call) {
@@ -210,4 +259,38 @@ int hook_LAUNCH_GRAPH(struct call *call) {
                                        .kernel = graph ? graph : kernel_get(NULL),
                                        .stream = stream_argument(call),
                                        .record = {.flags = LAUNCH_GRAPH}});
+}
+
+SELDOM static void record_routine_failure(struct call call, int result) {
+    call.time = session_time();
+    struct launch launch = read_arguments(&call);
+    launch.kernel = kernel_get(launch.handle);
+    launch.record.kernel = launch.kernel->name;
+    launch.record.time = call.time;
+    record_failure(&launch, result);
+}
+
+bool launch_routinely(struct call *call, int *result) {
+    struct thread *thread = call->thread;
+    struct stream *stream = thread->last_stream;
+    if (!stream || stream_record(stream)->queued + 1 >= stream->routine_until ||
+        stream->context->last_used != stream || the_tables->captures || thread->failure.kernel ||
+        thread->failure.peek_runtime_error)
+        return false;
+    struct launch launch = read_arguments(call);
+    const struct site *site = site_find(thread, launch.handle, call->arguments);
+    if (!site || !(site->flags & SITE_ROUTINE) || site->unloads != (uint16_t)the_tables->unloads ||
+        !text_is_fresh(site->kernel) || !stream_is(stream, thread, launch.stream))
+        return false;
+    launch.record.time = stream->marked_at;
+    launch.record.kernel = site->kernel;
+    launch.record.caller.stack = site->stack;
+    if (site->flags & SITE_WANTS_PYTHON)
+        launch.record.caller.python = python_line(thread);
+    struct turn turn = take_turn(stream, &launch.record);
+    *result = call_logged(call);
+    if (*result != CUDA_SUCCESS)
+        record_routine_failure(*call, *result);
+    end_turn(stream, &turn, *result);
+    return true;
 }

@@ -86,6 +86,10 @@ EXPORTED void *dlsym(void *restrict handle, const char *restrict symbol) {
     if (driver_name && handle != RTLD_NEXT &&
         (handle != RTLD_DEFAULT || is_inside_recorder(plain_dlsym(handle, symbol))))
         return find_driver_symbol(handle, symbol);
+    /* Without a driver, our exports must not look like one. */
+    if (driver_name && handle == RTLD_NEXT &&
+        is_inside_recorder(plain_dlsym(RTLD_DEFAULT, symbol)) && !next_definition(symbol))
+        return plain_dlsym(RTLD_NEXT, symbol);
     return next_dlsym()(handle, symbol);
 }
 

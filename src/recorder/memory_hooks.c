@@ -39,7 +39,7 @@ static void release(struct ring_buffer *buffer) {
 }
 
 static void add_buffer(const struct call *call, uint64_t address, uint64_t bytes) {
-    struct ring_caller caller = caller_capture(call->thread, NULL, call->time, false);
+    struct ring_caller caller = caller_at(call->thread, site_get(call, NULL));
     session_lock();
     if (address && !the_ring->fault.count) {
         struct ring_buffer *slot = find_buffer(address);
@@ -109,6 +109,7 @@ static int allocate(struct call *call, uint64_t bytes, bool host_memory) {
         record_failure(call, result, bytes, host_memory);
     else if (the_tables->allocation_failed)
         note_retry(bytes, host_memory);
+    the_ring->successes[FAILED_ALLOCATE] += result == CUDA_SUCCESS;
     return result;
 }
 

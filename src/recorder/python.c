@@ -54,10 +54,10 @@ static struct {
 } python;
 
 void python_load(void) {
-    const char *(*get_version)(void) = python.layout ? NULL : plain_dlsym(NULL, "Py_GetVersion");
+    const char *(*get_version)(void) = plain_dlsym(NULL, "Py_GetVersion");
     /* Builds without the interpreter lock, and tracing builds, lay objects out otherwise. */
     if (get_version && !plain_dlsym(NULL, "_Py_MergeZeroLocalRefcount") &&
-        !plain_dlsym(NULL, "_Py_ForgetReference")) {
+        !plain_dlsym(NULL, "PyModule_Create2TraceRefs")) {
         python.code_type = plain_dlsym(NULL, "PyCode_Type");
         python.is_initialized = plain_dlsym(NULL, "Py_IsInitialized");
         python.thread_state = plain_dlsym(NULL, "PyGILState_GetThisThreadState");
@@ -72,6 +72,10 @@ void python_load(void) {
                 __atomic_store_n(&python.layout, &layouts[i], __ATOMIC_RELEASE);
     }
     dlerror();
+}
+
+bool python_is_present(void) {
+    return python.layout;
 }
 
 static const char *pointer_at(const char *object, int offset) {
@@ -145,7 +149,7 @@ static const struct known_python_line *line_of(struct thread *thread, const char
     return line;
 }
 
-text_ref python_line(struct thread *thread) {
+OUT_OF_LINE text_ref python_line(struct thread *thread) {
     const struct layout *layout = __atomic_load_n(&python.layout, __ATOMIC_ACQUIRE);
     const char *state = layout && python.is_initialized() ? python.thread_state() : NULL;
     const char *frame = state ? pointer_at(state, layout->state_frame) : NULL;

@@ -4,5 +4,6 @@
 #include "recorder/thread.h"
 
 void python_load(void);
+bool python_is_present(void);
 /* The innermost line outside the frameworks, or else the innermost of all; 0 if there is none. */
 text_ref python_line(struct thread *thread);

@@ -12,6 +12,8 @@
 #define RING_VARIABLE "GPUWHY_RECORD"
 #define RING_VARIABLE_FORMAT "%31[^:]:%31[^:]:%u"
 
+#define RECORDER_FILE "libgpuwhy-recorder.so"
+
 enum ring_mode {
     MODE_DUMP = 1,
     MODE_MARK_ALL = 2
@@ -22,6 +24,7 @@ enum ring_news {
     NEWS_RING,    /* carries the ring's file descriptor */
     NEWS_NO_RING, /* a process uses CUDA, but cannot be recorded */
     NEWS_OPENCL,  /* a process uses OpenCL, which is not recorded */
+    NEWS_ESCAPED, /* a program was started without the recorder */
     NEWS_FAULT,
     NEWS_OUT_OF_MEMORY, /* so that the supervisor sees who holds it before they leave */
 };
@@ -117,7 +120,9 @@ enum failure_action {
     FAILED_START,
     FAILED_LOAD,
     FAILED_LAUNCH,
-    FAILED_ALLOCATE
+    FAILED_ALLOCATE,
+    FAILED_WAIT,
+    FAILURE_ACTIONS
 };
 enum failure_handling {
     HANDLED_NOT,
@@ -145,13 +150,15 @@ struct ring_failure {
     uint32_t context; /* index + 1, or 0 */
     uint64_t first_time;
     uint64_t last_time;
-    uint64_t entered;         /* when the call began */
-    uint64_t launches_before; /* the latest repeat */
+    uint64_t entered;          /* when the call began */
+    uint64_t successes_before; /* of the same action */
+    uint64_t launches_before;  /* the latest repeat */
     struct ring_launch launch;
     struct ring_limits limits;
     uint64_t bytes;
     uint64_t free_bytes;
     uint64_t held_bytes;
+    ring_flag unread; /* the runtime showed that the job had not fetched the error */
     ring_flag host_memory;
     ring_flag has_free_bytes;
     ring_flag has_ordinal;
@@ -177,6 +184,8 @@ struct ring {
     int32_t rank;
     int32_t driver_version;
     int32_t newest_version_asked;
+    int32_t exit_status;
+    ring_flag exited; /* through exit() */
     ring_flag driver_found;
     ring_flag driver_logs;
     ring_flag forked_after_init;
@@ -190,6 +199,7 @@ struct ring {
     _Atomic uint64_t untracked_launches;
     _Atomic uint64_t last_not_ready; /* when a query last found work unfinished */
     _Atomic uint64_t held_bytes;
+    _Atomic uint64_t successes[FAILURE_ACTIONS]; /* of allocations and contexts */
     _Atomic uint32_t stream_count;
     _Atomic uint32_t text_end;
 

@@ -14,6 +14,7 @@
 #include "base/rank.h"
 #include "recorder/attach.h"
 #include "recorder/driver.h"
+#include "recorder/exit.h"
 #include "recorder/tables.h"
 #include "recorder/thread.h"
 
@@ -99,7 +100,7 @@ static bool send_news(enum ring_news news, int ring_fd) {
     }
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     /* A ring is worth a short wait for a busy supervisor. Other news is not. */
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 5}, sizeof(struct timeval));
     ssize_t sent;
     do
         sent = sendmsg(fd, &message, MSG_NOSIGNAL | (ring_fd < 0 ? MSG_DONTWAIT : 0));
@@ -112,6 +113,23 @@ void session_tell(enum ring_news news) {
     if (read_settings())
         send_news(news, -1);
     errno = saved;
+}
+
+void session_disarm_dumps(void) {
+    unsetenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
+    unsetenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP");
+}
+
+bool session_continues_in(char *const environment[]) {
+    bool preloaded = false;
+    bool addressed = false;
+    for (; environment && *environment; environment++) {
+        preloaded |= strstr(*environment, "LD_PRELOAD=") == *environment &&
+                     strstr(*environment, RECORDER_FILE);
+        addressed |=
+            strstr(*environment, RING_VARIABLE "=") == *environment && strstr(*environment, token);
+    }
+    return preloaded && addressed;
 }
 
 static struct ring *map_ring(int fd) {
@@ -138,7 +156,7 @@ static struct ring *create_ring(void) {
         send_news(NEWS_NO_RING, -1);
         return NULL;
     }
-    ring->pid = getpid();
+    ring->pid = the_tables->pid = getpid();
     ring->rank = (int32_t)rank_from_environment();
     ring->forked_after_init = driver_was_started();
     ring->text_end = 1;
@@ -154,8 +172,14 @@ struct ring *session_ring(void) {
         return the_ring;
     int saved = errno;
     session_lock();
-    if (!ring_tried && read_settings())
+    if (!ring_tried && read_settings()) {
         the_ring = create_ring();
+        /* Without our markers, an armed job could be told that faulted work succeeded. */
+        if (the_ring)
+            exit_install_hook();
+        else if (session_modes & MODE_DUMP)
+            session_disarm_dumps();
+    }
     __atomic_store_n(&ring_tried, true, __ATOMIC_RELEASE);
     session_unlock();
     errno = saved;

@@ -6,8 +6,9 @@
 
 #include "recorder/ring.h"
 
-/* The driver's launch pushes our code out of the instruction cache, so a hook costs by its size.
- * A launch is compiled as one piece, and what it seldom needs is kept out of that piece. */
+/* Between two launches a framework pushes our code out of the caches, and we push out its own, so a
+ * hook costs by its size. A routine launch is compiled as one piece, and the rest is kept out of
+ * it. */
 #define HOT_PATH __attribute__((hot, flatten))
 #define OUT_OF_LINE __attribute__((noinline))
 #define SELDOM __attribute__((cold, noinline))
@@ -20,6 +21,10 @@ extern unsigned session_modes;
 /* Makes the ring on first use. Null if this process is not recorded. */
 struct ring *session_ring(void);
 void session_tell(enum ring_news news);
+/* Only has an effect before the driver starts. */
+void session_disarm_dumps(void);
+/* Whether a program that is started with `environment` will report to the same supervisor. */
+bool session_continues_in(char *const environment[]);
 
 /* Guards the recorder's tables on their slow paths. Never held across a call of the job's. */
 void session_lock(void);

@@ -50,7 +50,7 @@ static bool matches(const struct stream *stream, const struct identity *id) {
            (!id->context || stream->context->handle == id->context);
 }
 
-OUT_OF_LINE static struct stream *search(const struct identity *id, _Atomic uint16_t *hint) {
+static struct stream *search(const struct identity *id, _Atomic uint16_t *hint) {
     for (size_t i = 0; i < the_ring->stream_count; i++) {
         if (matches(&the_tables->streams[i], id)) {
             *hint = (uint16_t)i;
@@ -65,6 +65,11 @@ static struct stream *find(const struct identity *id) {
     _Atomic uint16_t *hint = &the_tables->stream_hints[hash % STREAM_HINTS];
     struct stream *hinted = &the_tables->streams[*hint];
     return matches(hinted, id) ? hinted : search(id, hint);
+}
+
+bool stream_is(const struct stream *stream, const struct thread *thread, CUstream handle) {
+    struct identity id = identify(thread, handle);
+    return matches(stream, &id);
 }
 
 struct stream *stream_find(const struct thread *thread, CUstream handle) {
@@ -97,6 +102,9 @@ static void open_slot(struct stream *stream, const struct identity *id, struct c
     record->confirmed = record->queued;
     record->last_marker = 2 * record->queued;
     record->joined_by = 0;
+    for (size_t i = 0; i < the_ring->stream_count; i++)
+        if (the_ring->streams[i].joined_by == stream_index(stream) + 1)
+            the_ring->streams[i].joined_by = 0;
     the_ring->markers[context_index(context)][stream_index(stream)] = (uint32_t)record->last_marker;
     record->context = (uint32_t)context_index(context) + 1;
     stream->handle = id->handle;
@@ -104,6 +112,7 @@ static void open_slot(struct stream *stream, const struct identity *id, struct c
     stream->context = context;
     stream->blocking = blocking;
     stream->longest_run = SHORT_UNMARKED_RUN;
+    stream->routine_until = 0;
     stream->gated = true;
     stream->open = true;
 }
@@ -134,29 +143,31 @@ struct stream *stream_get(const struct thread *thread, CUstream handle) {
     return stream ? stream : open_stream(id);
 }
 
-bool stream_pin(struct stream *stream) {
-    session_lock();
-    bool open = stream->open;
-    stream->pins += open;
-    session_unlock();
-    return open;
+bool stream_pin(struct stream *stream, const struct thread *thread) {
+    stream->pins++;
+    bool usable =
+        stream->open && (!stream->owner || stream->owner == thread) && !the_tables->captures;
+    stream->pins -= !usable;
+    return usable;
 }
 
 void stream_unpin(struct stream *stream) {
-    session_lock();
     stream->pins--;
-    session_unlock();
+}
+
+static void await_unpinned(const struct stream *stream) {
+    while (stream->pins)
+        sched_yield();
+}
+
+void streams_await_unpinned(void) {
+    for (size_t i = 0; i < the_ring->stream_count; i++)
+        await_unpinned(&the_tables->streams[i]);
 }
 
 void stream_close(struct stream *stream) {
-    session_lock();
-    while (stream->pins) {
-        session_unlock();
-        sched_yield();
-        session_lock();
-    }
     stream->open = false;
-    session_unlock();
+    await_unpinned(stream);
 }
 
 void streams_close_owned(const struct thread *thread) {
@@ -200,7 +211,7 @@ static void pace(struct stream *stream, uint64_t position) {
     stream->marked_at = now;
 }
 
-OUT_OF_LINE bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
+bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
     struct context *context = stream->context;
     if (!context_prepare_markers(context))
         return false;
@@ -251,6 +262,8 @@ void stream_mark_end(struct stream *stream, CUstream handle) {
 }
 
 void stream_confirm(struct stream *stream, uint64_t launches) {
+    /* Time has passed, so markers may be affordable again. */
+    atomic_store_explicit(&stream->routine_until, 0, memory_order_relaxed);
     if (!the_ring->fault.count)
         raise_to(&stream_record(stream)->confirmed, launches);
 }

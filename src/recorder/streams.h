@@ -8,6 +8,8 @@
 CUstream stream_handle(const struct call *call, CUstream given);
 CUstream stream_argument(const struct call *call);
 
+/* Whether `handle`, in this thread and its current context, is that stream. */
+bool stream_is(const struct stream *stream, const struct thread *thread, CUstream handle);
 /* Null unless something was launched on it. */
 struct stream *stream_find(const struct thread *thread, CUstream handle);
 /* Opens a slot on first sight. Null when it cannot. */
@@ -17,9 +19,12 @@ void stream_close(struct stream *stream);
 void streams_close_owned(const struct thread *thread);
 void streams_close_in(const struct context *context);
 
-/* Lets a thread use a stream that is not its own: stream_close() waits for stream_unpin(). */
-bool stream_pin(struct stream *stream);
+/* Lets `thread` use a stream that its call did not name. False if the stream is closed, is another
+ * thread's default stream, or may come under capture. */
+bool stream_pin(struct stream *stream, const struct thread *thread);
 void stream_unpin(struct stream *stream);
+/* Call after counting a new capture, and before it begins. */
+void streams_await_unpinned(void);
 
 /* While a graph is being captured from a stream, nothing runs on it and no marker may be queued. */
 bool stream_is_capturing(CUstream handle);

@@ -30,7 +30,7 @@ struct context {
 
 /* Parallel to ring.streams. */
 struct stream {
-    _Atomic bool open;
+    _Alignas(64) _Atomic bool open;
     CUstream handle;
     const struct thread *owner; /* of a per-thread default stream */
     struct context *context;
@@ -38,16 +38,16 @@ struct stream {
     _Atomic bool gated;         /* other work stands between its last marker and its next launch */
     bool blocking;              /* it waits for the legacy stream, and the legacy stream for it */
     uint32_t legacy_calls_seen; /* at its last launch */
+    _Atomic uint64_t routine_until; /* launches before this place need no thought of markers */
     uint64_t marked_at;
-    uint64_t longest_run; /* of launches without a marker */
-    uint32_t pins;        /* threads other than its user that are using `handle` */
+    uint64_t longest_run;  /* of launches without a marker */
+    _Atomic uint32_t pins; /* threads other than its user that are using `handle` */
 };
 
 enum kernel_trait {
     KERNEL_IN_LIBRARY = 1,
     KERNEL_INDEXING = 2,
     KERNEL_GRAPH = 4,
-    KERNEL_UNANNOUNCED = 8, /* no hooked look-up will tell when its handle is reused */
 };
 
 /* A CUfunction, CUkernel or CUgraphExec. */
@@ -77,6 +77,7 @@ struct tables {
     _Atomic uint64_t news_paid_until;
     _Atomic bool allocation_failed; /* and has not been retried with success */
     bool exit_hooked;
+    int pid;
     _Atomic uint16_t stream_hints[STREAM_HINTS];
     struct context contexts[RING_CONTEXTS];
     struct stream streams[RING_STREAMS];

@@ -20,6 +20,7 @@ static void retire(void *state) {
         return;
     this_thread = NULL;
     thread->in_hook = false;
+    thread->last_stream = NULL;
     thread->shared->call = 0;
     thread->failure = (struct open_failure){0};
     session_lock();
@@ -46,9 +47,12 @@ SELDOM struct thread *thread_create(void) {
     if (!session_ring())
         return NULL;
     int saved = errno;
-    /* Both use the dynamic loader, whose lock must never be taken inside ours. */
-    driver_load();
-    python_load();
+    /* Only for the first thread: another may hold the loader's lock, and be waiting for this one.
+     */
+    if (!the_tables->thread_count) {
+        driver_load();
+        python_load();
+    }
     session_lock();
     has_exit_key = has_exit_key || pthread_key_create(&exit_key, retire) == 0;
     this_thread = take_state();

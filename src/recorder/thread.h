@@ -4,21 +4,30 @@
 #include "recorder/ring.h"
 
 enum {
-    STACK_DEPTH = 17,
-    STACK_SLOTS = 2048,
-    STACK_BUCKETS = 4096,
+    STACK_DEPTH = 10,
+    SITE_SLOTS = 2048,
+    SITE_BUCKETS = 4096,
     PYTHON_SLOTS = 1024
 };
 
-/* A call stack that was unwound once. It is recognised again by finding the same return addresses
- * in the same stack slots, which costs one load a frame. */
-struct known_stack {
-    _Alignas(64) const void *subject;
-    const uintptr_t *bottom;
-    text_ref text;
-    uint32_t depth;
-    uint16_t slots[STACK_DEPTH];            /* in words above `bottom` */
-    uint32_t return_addresses[STACK_DEPTH]; /* their low bits */
+enum site_flag {
+    SITE_ROUTINE = 1,
+    SITE_WANTS_PYTHON = 2
+};
+
+/* A call stack that was unwound once, with the kernel that it launches, if any. It is recognised
+ * again by finding the same return addresses in the same stack slots, which costs one load a frame.
+ * Addresses keep only their low bits, so that it fits one cache line. */
+struct site {
+    _Alignas(64) const uintptr_t *bottom;
+    uint32_t subject;
+    text_ref stack;
+    text_ref kernel;
+    uint16_t unloads; /* when `kernel` was known to be right */
+    uint8_t flags;
+    uint8_t depth;
+    uint16_t slots[STACK_DEPTH]; /* in words above `bottom` */
+    uint16_t return_addresses[STACK_DEPTH];
 };
 
 struct known_python_line {
@@ -32,24 +41,26 @@ struct known_python_line {
 
 /* The thread's latest failed call, until the job shows whether it dealt with it. */
 struct open_failure {
+    const void *kernel; /* whose next launch may be a retry */
+    int (*peek_runtime_error)(void);
     struct ring_failure *record;
     uint64_t identity; /* the record's first_time, as records are reused */
     uint32_t repeats;
-    const void *kernel;
-    int (*peek_runtime_error)(void);
+    uint32_t launches_since;
 };
 
 struct thread {
+    bool in_hook;
+    struct stream *last_stream;
+    size_t log_length;
+    struct open_failure failure;
     struct ring_thread *shared;
     struct ring_thread spare; /* stands in when the ring's slots run out */
     struct thread *next_idle;
-    bool in_hook;
-    struct open_failure failure;
-    size_t log_length;
-    /* Stacks are stored in the order they were met, which a training loop then repeats. */
-    uint32_t stack_count;
-    uint16_t stack_buckets[STACK_BUCKETS]; /* an index + 1, or 0 */
-    struct known_stack stacks[STACK_SLOTS];
+    /* Sites are stored in the order they were met, which a training loop then repeats. */
+    uint32_t site_count;
+    uint16_t site_buckets[SITE_BUCKETS]; /* an index + 1, or 0 */
+    struct site sites[SITE_SLOTS];
     struct known_python_line python_lines[PYTHON_SLOTS];
     char log[sizeof((struct ring_failure *)0)->message];
     char scratch[RING_LONGEST_TEXT];

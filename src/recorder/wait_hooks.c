@@ -12,7 +12,7 @@ static uint64_t launches_covered(const struct stream *stream) {
 
 static int wait_for_gpu(struct call *call) {
     failure_check_runtime(call->thread);
-    int result = call_checked(call);
+    int result = call_checked_as(call, FAILED_WAIT);
     if (result == CUDA_ERROR_NOT_READY)
         atomic_store_explicit(&the_ring->last_not_ready, call->time, memory_order_relaxed);
     return result;
@@ -68,7 +68,7 @@ int hook_DELIVER(struct call *call) {
     return enqueue(call, guard_delivery(call, stream_argument(call)));
 }
 
-HOT_PATH int hook_ENQUEUE(struct call *call) {
+int hook_ENQUEUE(struct call *call) {
     CUstream handle = stream_argument(call);
     if (handle == CU_STREAM_LEGACY)
         guard_legacy_work(call);

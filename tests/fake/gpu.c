@@ -167,6 +167,7 @@ static void *run_stream(void *argument) {
         pthread_mutex_lock(&lock);
         stream->first = work->next;
         stream->length--;
+        stream->finished++;
         free(work);
         pthread_cond_broadcast(&changed);
     }
@@ -174,10 +175,30 @@ static void *run_stream(void *argument) {
     return NULL;
 }
 
-CUstream gpu_new_stream(bool blocking) {
+CUstream gpu_new_stream(bool blocking, bool legacy) {
     CUstream stream = &streams[stream_count++ % FAKE_STREAMS];
     stream->blocking = blocking;
+    stream->legacy = legacy;
     return stream;
+}
+
+static void append(CUstream stream, struct work work) {
+    struct work *copy = malloc(sizeof *copy);
+    *copy = work;
+    *(stream->first ? &stream->last->next : &stream->first) = copy;
+    stream->last = copy;
+    stream->length++;
+}
+
+/* The legacy stream and the blocking streams wait for each other. */
+static void wait_for_implied_streams(CUstream stream) {
+    for (size_t i = 0; i < stream_count && i < FAKE_STREAMS; i++) {
+        CUstream other = &streams[i];
+        if (other->length &&
+            ((stream->legacy && other->blocking) || (stream->blocking && other->legacy)))
+            append(stream, (struct work){WORK_WAIT, NULL, other->finished + other->length,
+                                         &other->finished, NULL});
+    }
 }
 
 CUresult gpu_enqueue(CUstream stream, struct work work) {
@@ -193,11 +214,8 @@ CUresult gpu_enqueue(CUstream stream, struct work work) {
         pthread_cond_wait(&changed, &lock);
     CUresult result = sticky_error;
     if (result == CUDA_SUCCESS) {
-        struct work *copy = malloc(sizeof *copy);
-        *copy = work;
-        *(stream->first ? &stream->last->next : &stream->first) = copy;
-        stream->last = copy;
-        stream->length++;
+        wait_for_implied_streams(stream);
+        append(stream, work);
         pthread_t thread;
         stream->started = stream->started || pthread_create(&thread, NULL, run_stream, stream) == 0;
         pthread_cond_broadcast(&changed);

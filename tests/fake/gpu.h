@@ -24,6 +24,8 @@ struct CUstream_st {
     struct work *first;
     struct work *last;
     size_t length;
+    volatile uint32_t finished;
+    bool legacy;
     bool started;
     bool blocking;
     struct CUgraph_st *capture;
@@ -43,7 +45,7 @@ double fake_setting(const char *name, double fallback);
 
 /* The sticky error, or 0. */
 CUresult gpu_error(void);
-CUstream gpu_new_stream(bool blocking);
+CUstream gpu_new_stream(bool blocking, bool legacy);
 CUresult gpu_enqueue(CUstream stream, struct work work);
 /* A null stream is all of them. */
 bool gpu_is_idle(CUstream stream);

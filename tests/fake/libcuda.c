@@ -28,7 +28,8 @@ static CUresult refuse(CUresult error, const char *message) {
 
 static CUstream resolve(CUstream stream, bool per_thread) {
     if (stream == CU_STREAM_PER_THREAD || (!stream && per_thread))
-        return per_thread_stream = per_thread_stream ? per_thread_stream : gpu_new_stream(true);
+        return per_thread_stream =
+                   per_thread_stream ? per_thread_stream : gpu_new_stream(true, false);
     return !stream || stream == CU_STREAM_LEGACY ? legacy_stream : stream;
 }
 
@@ -41,7 +42,7 @@ CUresult cuInit(unsigned flags) {
     if (getenv("FAKE_INIT_ERROR"))
         return (CUresult)fake_setting("FAKE_INIT_ERROR", 0);
     started_in = getpid();
-    legacy_stream = gpu_new_stream(false);
+    legacy_stream = gpu_new_stream(false, true);
     gpu_arm_dumps();
     return CUDA_SUCCESS;
 }
@@ -174,7 +175,7 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *memory, unsigned 
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-    *stream = gpu_new_stream(!(flags & CU_STREAM_NON_BLOCKING));
+    *stream = gpu_new_stream(!(flags & CU_STREAM_NON_BLOCKING), false);
     return CUDA_SUCCESS;
 }
 

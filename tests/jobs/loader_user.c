@@ -19,7 +19,7 @@ int finds_library_on_own_runpath(void);
 int main(void) {
     printf("next %d\n", getppid() > 0);
     printf("runpath %d\n", finds_library_on_own_runpath());
-    printf("no driver %d", dlsym(RTLD_DEFAULT, "cuInit") == NULL);
+    printf("no driver %d", !dlsym(RTLD_NEXT, "cuInit") && !dlsym(RTLD_DEFAULT, "cuInit"));
     printf(" %d\n", dlerror() != NULL);
     return 0;
 }

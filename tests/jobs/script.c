@@ -122,10 +122,11 @@ static void continue_in_child(void) {
 
 static bool stream_step(struct state *job, const char *verb, uint64_t value) {
     CUstream stream = job->streams[job->stream];
-    if (IS("stream")) {
+    if (IS("stream") || IS("blocking")) {
         job->stream = value % STREAMS;
         if (value && !job->streams[job->stream])
-            CU(cuStreamCreate)(&job->streams[job->stream], CU_STREAM_NON_BLOCKING);
+            CU(cuStreamCreate)
+        (&job->streams[job->stream], IS("stream") ? CU_STREAM_NON_BLOCKING : 0);
     } else if (IS("destroy")) {
         job->result = CU(cuStreamDestroy)(stream);
         job->streams[job->stream] = NULL;
@@ -159,6 +160,8 @@ static bool host_step(struct state *job, const char *verb, uint64_t value) {
         usleep((useconds_t)value * 1000);
     else if (IS("exit") || (IS("check") && job->result))
         exit(IS("exit") ? (int)value : CHECK_FAILED);
+    else if (IS("vanish"))
+        _exit(0);
     else if (IS("raise"))
         raise((int)value);
     else if (IS("fork"))

@@ -1,0 +1,55 @@
+/* Notices a program that the job starts without the recorder, as a script does by setting
+ * LD_PRELOAD for itself. Its failure must not be taken for one that has nothing to do with the GPU.
+ */
+#include <dlfcn.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include "recorder/attach.h"
+#include "recorder/session.h"
+
+#define STARTERS(X) X(execve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp)
+
+static struct {
+#define DECLARE(function) __typeof__(function) *function;
+    STARTERS(DECLARE)
+} next;
+
+/* Early, because dlsym is not safe between fork and exec. */
+__attribute__((constructor)) static void find_next(void) {
+#define FIND(function) next.function = plain_dlsym(RTLD_NEXT, #function);
+    STARTERS(FIND)
+}
+
+static void check(char *const environment[]) {
+    if (!next.posix_spawnp)
+        find_next();
+    if (!session_continues_in(environment))
+        session_tell(NEWS_ESCAPED);
+}
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[]) {
+    check(environment);
+    return next.execve(path, arguments, environment);
+}
+
+EXPORTED int execv(const char *path, char *const arguments[]) {
+    check(environ);
+    return next.execv(path, arguments);
+}
+
+EXPORTED int execvp(const char *file, char *const arguments[]) {
+    check(environ);
+    return next.execvp(file, arguments);
+}
+
+#define SPAWNER(function)                                                                          \
+    EXPORTED int function(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions, \
+                          const posix_spawnattr_t *attributes, char *const arguments[],            \
+                          char *const environment[]) {                                             \
+        check(environment);                                                                        \
+        return next.function(pid, file, actions, attributes, arguments, environment);              \
+    }
+
+SPAWNER(posix_spawn)
+SPAWNER(posix_spawnp)
