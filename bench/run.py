@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
 from operator import sub
 from pathlib import Path
-from statistics import median
+from statistics import mean, median, stdev
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
@@ -34,20 +35,18 @@ def alternating(rounds: int) -> Iterator[str]:
         yield from names[turn % len(names) :] + names[: turn % len(names)]
 
 
-def print_row(name: str, samples: Samples, show: Callable[[float, float], str], aim: str) -> None:
-    """A figure is the plain median plus the median difference from the nearest plain turn."""
+def print_row(name: str, samples: Samples, copies: int, relative: bool, aim: str = "") -> None:
+    """Each turn is compared with the plain turn beside it. Each process gives the median of those
+    differences, and a cell is their mean, with its standard error."""
     plain = median(samples["plain"])
-    differences = [median(map(sub, samples[mode], samples["plain"])) for mode in MODES]
-    cells = [show(plain + difference, plain) for difference in differences]
+    cells = [f"{plain:.4g}"]
+    for mode in list(MODES)[1:]:
+        differences = list(map(sub, samples[mode], samples["plain"]))
+        medians = [median(differences[copy::copies]) for copy in range(copies)]
+        added, error = mean(medians), stdev(medians) / copies**0.5
+        in_percent = f"{added / plain:+.1%} ± {error / plain:.1%}"
+        cells.append(in_percent if relative else f"{added:+.2f} ± {error:.2f}")
     print(f"| {name} | {' | '.join(cells)} | {aim} |", flush=True)
-
-
-def as_percent(value: float, plain: float) -> str:
-    return f"{value:.4g}" if value == plain else f"{value:.4g} ({value / plain - 1:+.1%})"
-
-
-def as_difference(value: float, plain: float) -> str:
-    return f"{value:.2f}" if value == plain else f"{value:.2f} ({value - plain:+.2f})"
 
 
 def with_children(pid: int) -> list[int]:
@@ -82,44 +81,46 @@ class Workload(ExitStack):
 
     def warm_up(self, request: str) -> None:
         """Also moves every thread, gpuwhy's own included, to the chosen cores."""
-        for process in chain(*self.processes.values()):
-            self.ask(process, request)
+        processes = list(chain(*self.processes.values()))
+        with ThreadPoolExecutor(len(processes)) as pool:
+            list(pool.map(lambda process: self.ask(process, request), processes))
+        for process in processes:
             for pid in with_children(process.pid):
                 for thread in Path(f"/proc/{pid}/task").iterdir():
                     os.sched_setaffinity(int(thread.name), self.cores)
 
-    def measure(self, request: str, rounds: int) -> Samples:
+    def measure(self, work: str, lead_in: int, repeats: int, rounds: int) -> Samples:
         samples: Samples = defaultdict(list)
         copies = len(self.processes["plain"])
         for turn, mode in enumerate(alternating(rounds * copies)):
             process = self.processes[mode][turn // len(MODES) % copies]
-            self.ask(process, request)  # spends the markers that were saved up while it waited
-            samples[mode].append(self.ask(process, request))
+            self.ask(process, f"{work} {lead_in}")  # spends the markers saved up while it waited
+            samples[mode].append(self.ask(process, f"{work} {repeats}"))
         return samples
 
 
 def kernels_and_launches(rounds: int, copies: int) -> None:
     with Workload([str(HELPERS / "five_kernels")], copies, cores=2) as workload:
         workload.warm_up("launch 5000")
-        print_row("launch, us", workload.measure("launch 2000", 5 * rounds), as_difference, "+0.3")
+        samples = workload.measure("launch", 500, 1500, 2 * rounds)
+        print_row("launch, us", samples, copies, relative=False, aim="+0.3")
         for kernel in ("saxpy", "stencil", "gemm", "reduce", "gather"):
-            samples = workload.measure(f"{kernel} 200", 1)
-            print_row(f"{kernel} kernel, us", samples, as_percent, "")
+            samples = workload.measure(kernel, 140, 100, 1)
+            print_row(f"{kernel} kernel, us", samples, copies, relative=True)
 
 
 def start_up(rounds: int) -> None:
     samples: Samples = defaultdict(list)
     for mode in alternating(rounds):
         samples[mode].append(seconds_taken([*MODES[mode], str(HELPERS / "row_variance")]))
-    print_row("start-up and exit, s", samples, as_difference, "+0.5")
+    print_row("start-up and exit, s", samples, rounds, relative=False, aim="+0.5")
 
 
 def training(rounds: int, copies: int, python: str) -> None:
     with Workload([python, str(ROOT / "bench" / "train.py")], copies, cores=4) as workload:
         workload.warm_up("step 3")
-        print_row(
-            "PyTorch training step, ms", workload.measure("step 8", rounds), as_percent, "+2%"
-        )
+        samples = workload.measure("step", 2, 4, rounds)
+        print_row("PyTorch training step, ms", samples, copies, relative=True, aim="+2%")
 
 
 def own_memory_mib(mode: str, launches: int) -> float:
@@ -157,8 +158,8 @@ def reading_dumps(dumps: list[Path], cuda_gdb: str | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--copies", type=int, default=6, help="processes of each mode")
+    parser.add_argument("--rounds", type=int, default=24, help="turns for each process")
+    parser.add_argument("--copies", type=int, default=10, help="processes of each mode")
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--cuda-gdb", default=shutil.which("cuda-gdb"), help="the peer's path")
     parser.add_argument("--only", choices=["launches", "training", "memory", "dumps"])
@@ -171,10 +172,10 @@ def main() -> None:
     if subprocess.run([HELPERS / "row_variance"], capture_output=True, check=False).returncode:
         print("No GPU works here, so the cost of `gpuwhy run` was not measured.")
     else:
-        print(f"| median | {' | '.join(MODES)} | aim |\n|---|---|---|---|---|---|")
+        print(f"| | {' | '.join(MODES)} | aim |\n|---|---|---|---|---|---|")
         if wanted("launches"):
             kernels_and_launches(options.rounds, options.copies)
-            start_up(options.rounds)
+            start_up(options.copies)
         find_torch = [
             options.python,
             "-c",

@@ -248,7 +248,7 @@ def test_fault_in_a_destroyed_stream_at_exit(either):
 
 @pytest.mark.parametrize("ending", ["exit:0", "vanish"])
 def test_work_that_nobody_saw_finish_has_not_passed(either, ending):
-    result = either.script(f"open launch:spin_for:3000 {ending}")
+    result = either.script(f"open launch:spin_for:3000 sleep:200 {ending}")
     assert (result.status, result.report["verdict"]["confidence"]) == (0, "possible")
     assert "spin_for" in result.check("unfinished-work")["reason"]
 

@@ -179,6 +179,6 @@ def test_dump_that_goes_elsewhere_is_not_called_a_host_crash(fake):
 @pytest.mark.parametrize("options", [[], ["--dump"]])
 def test_marker_does_not_make_a_stream_wait_for_the_legacy_stream(either, options):
     burst = "blocking:1 repeat:3001 launch:quick_a end"
-    steps = f"open {burst} sleep:100 stream:0 launch:spin_for:3000 blocking:1 wait vanish"
+    steps = f"open {burst} sleep:100 stream:0 launch:spin_for:3000 blocking:1 wait sleep:200 vanish"
     result = either.script(steps, *options)
     assert "before spin_for was seen to finish" in result.check("unfinished-work")["reason"]

@@ -81,15 +81,15 @@ static void check_unfinished(const struct facts *facts, struct diagnosis *diagno
     if (job_state(facts) == JOB_RUNNING || find_fault(facts, NULL) ||
         facts_first(facts, FACT_CORE_DUMP))
         return;
-    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
-        if (fact_has(launch, F_STALL))
+    each_fact (process, facts, FACT_PROCESS) {
+        if (!fact_has(process, F_UNFINISHED))
             continue;
         AUTO_SUSPECTS suspects;
-        suspects_init(&suspects, facts, launch);
-        AUTO_FREE char *kernel = suspects_label(&suspects);
-        AUTO_FREE char *reason =
-            format_text("a process ended before %s was seen to finish", kernel);
-        add_check(diagnosis, TOPIC_UNFINISHED, CHECK_SKIPPED, reason, device_of(facts, launch));
+        suspects_init(&suspects, facts, process);
+        AUTO_FREE char *work =
+            suspects.launches.count ? suspects_label(&suspects) : copy_text("its last launch");
+        AUTO_FREE char *reason = format_text("a process ended before %s was seen to finish", work);
+        add_check(diagnosis, TOPIC_UNFINISHED, CHECK_SKIPPED, reason, NULL);
         return;
     }
 }

@@ -6,7 +6,7 @@
 
 /* A marker costs the host up to 4 us and delays the GPU by up to 3 us. */
 enum {
-    MARKER_PERIOD = 1000 * 1000,
+    MARKER_PERIOD = 1500 * 1000,
     MARKER_BURST = 128,
     MARKER_OVERDRAFT = 12
 };

@@ -84,6 +84,7 @@ static void load(struct state *job, const char *file) {
     char path[4096];
     snprintf(path, sizeof path, "%s/%s.fatbin", getenv("SCRIPT_KERNELS"), file);
     memset(job->names, 0, sizeof job->names);
+    memset(job->functions, 0, sizeof job->functions);
     job->result = CU(cuModuleLoad)(&job->module, path);
     job->module = job->result ? NULL : job->module;
 }
