@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from itertools import chain
 from operator import sub
 from pathlib import Path
+from random import Random
 from statistics import mean, median, stdev
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,10 +30,10 @@ Samples = dict[str, list[float]]
 
 
 def alternating(rounds: int) -> Iterator[str]:
-    """Each round starts with another mode, so that none always follows the same one."""
-    names = list(MODES)
-    for turn in range(rounds):
-        yield from names[turn % len(names) :] + names[: turn % len(names)]
+    """Each round has its own order, so that no mode always follows the same one."""
+    shuffler = Random(0)
+    for _ in range(rounds):
+        yield from shuffler.sample(list(MODES), len(MODES))
 
 
 def print_row(name: str, samples: Samples, copies: int, relative: bool, aim: str = "") -> None:
@@ -72,6 +73,12 @@ class Workload(ExitStack):
             pipe = subprocess.PIPE
             process = subprocess.Popen([*MODES[mode], *command], stdin=pipe, stdout=pipe, text=True)
             self.processes[mode].append(self.enter_context(process))
+        self.callback(self.end_together)
+
+    def end_together(self) -> None:
+        for process in chain(*self.processes.values()):
+            assert process.stdin
+            process.stdin.close()
 
     @staticmethod
     def ask(process: "subprocess.Popen[str]", request: str) -> float:
@@ -80,14 +87,15 @@ class Workload(ExitStack):
         return float(process.stdout.readline())
 
     def warm_up(self, request: str) -> None:
-        """Also moves every thread, gpuwhy's own included, to the chosen cores."""
+        """Also moves each job to the chosen cores. Dozens of gpuwhys there would disturb it."""
         processes = list(chain(*self.processes.values()))
         with ThreadPoolExecutor(len(processes)) as pool:
             list(pool.map(lambda process: self.ask(process, request), processes))
         for process in processes:
             for pid in with_children(process.pid):
-                for thread in Path(f"/proc/{pid}/task").iterdir():
-                    os.sched_setaffinity(int(thread.name), self.cores)
+                if Path(f"/proc/{pid}/comm").read_text() != "gpuwhy\n":
+                    for thread in Path(f"/proc/{pid}/task").iterdir():
+                        os.sched_setaffinity(int(thread.name), self.cores)
 
     def measure(self, work: str, lead_in: int, repeats: int, rounds: int) -> Samples:
         samples: Samples = defaultdict(list)
@@ -102,7 +110,7 @@ class Workload(ExitStack):
 def kernels_and_launches(rounds: int, copies: int) -> None:
     with Workload([str(HELPERS / "five_kernels")], copies, cores=2) as workload:
         workload.warm_up("launch 5000")
-        samples = workload.measure("launch", 500, 1500, 2 * rounds)
+        samples = workload.measure("launch", 500, 1000, 3 * rounds)
         print_row("launch, us", samples, copies, relative=False, aim="+0.3")
         for kernel in ("saxpy", "stencil", "gemm", "reduce", "gather"):
             samples = workload.measure(kernel, 140, 100, 1)
@@ -140,7 +148,7 @@ def own_memory_mib(mode: str, launches: int) -> float:
 
 
 def memory() -> None:
-    for launches in (10_000, 1_000_000):
+    for launches in (10_000, 500_000):
         cells = [f"{own_memory_mib(mode, launches):.1f}" for mode in list(MODES)[:3]]
         print(f"| memory after {launches:,} launches, MiB | {' | '.join(cells)} | | fixed |")
 
@@ -158,7 +166,7 @@ def reading_dumps(dumps: list[Path], cuda_gdb: str | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=24, help="turns for each process")
+    parser.add_argument("--rounds", type=int, default=12, help="turns for each process")
     parser.add_argument("--copies", type=int, default=10, help="processes of each mode")
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--cuda-gdb", default=shutil.which("cuda-gdb"), help="the peer's path")

@@ -162,7 +162,8 @@ def test_plugin_names_its_library_and_the_python_line(either):
         "import ctypes, sys\n"
         "def simulate(words):\n"
         "    argv = (ctypes.c_char_p * (len(words) + 1))(*[w.encode() for w in words])\n"
-        "    return ctypes.CDLL(sys.argv[1]).main(len(words), argv)\n"
+        "    return launcher(ctypes.CDLL(sys.argv[1]).main, len(words), argv)\n"
+        "exec('def launcher(function, *arguments): return function(*arguments)')\n"
         "simulate(sys.argv[1:])\n"
     )
     steps = f"{FAULT} sync check".split()

@@ -110,10 +110,13 @@ static bool is_framework(const char *path) {
 SELDOM static void describe(struct thread *thread, struct known_python_line *line) {
     char *out = thread->scratch;
     out += snprintf(out, 16, "%d\n", python.line_at(line->code, line->offset));
+    const char *name = out;
     out = put_utf8(out, pointer_at(line->code, python.layout->code_name));
+    bool top_level = strcmp(name, "<module>") == 0;
     *out++ = '\n';
     char *end = put_utf8(out, line->file);
-    line->in_framework = is_framework(out);
+    /* A function with no file was made by exec(), as torch.compile's launchers are. */
+    line->in_framework = is_framework(out) || (!top_level && strcmp(out, "<string>") == 0);
     line->text = session_store_text(thread->scratch, (size_t)(end - thread->scratch));
 }
 

@@ -101,8 +101,9 @@ def jax_healthy():
     import jax
     import jax.numpy as jnp
 
-    step = jax.jit(lambda w: w - 0.01 * jax.grad(lambda v: jnp.tanh(v @ v).sum())(w))
-    weights = jnp.eye(256)
+    # Small whole numbers, so that the result does not depend on which product XLA picks.
+    step = jax.jit(lambda w: (w + jax.grad(lambda v: (v @ v).sum())(w) + w @ w) % 3)
+    weights = jnp.arange(65536.0).reshape(256, 256) % 5 % 3
     for _ in range(200):
         weights = step(weights)
     print(f"{weights.sum():.0f}")
