@@ -1,5 +1,12 @@
+import signal
+
 import pytest
 from harness import HAS_GPU, Machine
+
+# A shell starts background commands with some signals ignored, and jobs would inherit that.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def uses_real_driver(item):

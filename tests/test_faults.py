@@ -252,6 +252,7 @@ def test_work_that_nobody_saw_finish_has_not_passed(either, ending):
     result = either.script(f"open launch:spin_for:3000 sleep:200 {ending}")
     assert (result.status, result.report["verdict"]["confidence"]) == (0, "possible")
     assert "spin_for" in result.check("unfinished-work")["reason"]
+    assert "Not seen" in result.stderr
 
 
 def test_two_callers_in_a_dense_burst(either):

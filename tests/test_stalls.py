@@ -37,6 +37,8 @@ def test_stall_after_a_dense_burst(either):
     [
         "repeat:3001 launch:quick_a end sleep:2000",
         "repeat:20 launch:spin_for:100 end sync",
+        "stream:2 repeat:300 launch:quick_a end sync stream:1 repeat:400 launch:spin_for:5 end "
+        "record stream:2 join repeat:100 launch:quick_a end sync",
         "repeat:3000 launch:quick_a end repeat:40 launch:spin_for:100 end sync",
         "stream:1 launch:spin_for:2000 stream:2 repeat:22 launch:quick_a wait sleep:100 end",
     ],
@@ -182,3 +184,25 @@ def test_marker_does_not_make_a_stream_wait_for_the_legacy_stream(either, option
     steps = f"open {burst} sleep:100 stream:0 launch:spin_for:3000 blocking:1 wait sleep:200 vanish"
     result = either.script(steps, *options)
     assert "before spin_for was seen to finish" in result.check("unfinished-work")["reason"]
+
+
+def test_kernel_that_ends_while_the_job_is_being_stopped(fake):
+    result = fake.script("open launch:spin_for:1000 sync sleep:9000", "--hang-after", "500ms")
+    assert (result.status, result.cause) == (1, "code.hang")
+
+
+def test_own_exit_beside_a_long_kernel_is_not_surely_a_hang(fake):
+    result = fake.script("open launch:spin_for:9000 sleep:800 exit:2", "--stall-after", "300ms")
+    assert result.cause == "undetermined"
+    assert [finding["cause"] for finding in result.findings] == ["code.hang", "host.error"]
+
+
+def test_control_c_during_a_long_kernel_is_silent(fake):
+    assert fake.script("open launch:spin_for:9000 sleep:1500 raise:2").stderr == ""
+
+
+def test_kernel_that_is_stuck_beside_a_moving_stream_and_is_waited_for(fake):
+    moving = "stream:1 repeat:40 launch:spin_for:50 end"
+    steps = f"open {moving} stream:2 launch:spin_for:1500 wait"
+    result = fake.script(steps, "--stall-after", "700ms")
+    assert (result.best["cause"], result.best["kernel"]) == ("code.hang", "spin_for")

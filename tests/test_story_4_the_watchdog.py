@@ -52,6 +52,7 @@ def test_kernels_near_a_limit_are_listed(either):
     assert (result.status, result.cause) == (0, "none")
     assert [(f["kernel"], f["severity"]) for f in result.findings] == [("spin_for", "warning")]
     assert "a watchdog limit of 1.0 s" in result.stderr
+    assert "this GPU has " in result.evidence
     assert result.facts("long-kernel")[0]["count"] == 2
 
 

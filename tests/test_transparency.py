@@ -298,3 +298,28 @@ def test_only_the_job_matches_its_own_arguments(fake):
 def test_control_c_and_a_closed_pipe_need_no_explanation(fake, number):
     result = fake.script(f"open launch:quick_a sync raise:{int(number)}")
     assert (result.status, result.stderr, result.cause) == (-number, "", "host.killed")
+
+
+def test_missing_report_folder_is_told_before_the_job_runs(fake):
+    result = fake.run(["sh", "-c", "echo job >&2; mkdir later"], "--report", "later/report.md")
+    assert result.stderr.startswith("gpuwhy: warning: later/report.md: cannot write in its folder")
+    assert (result.status, (fake.folder / "later" / "report.md").exists()) == (0, True)
+
+
+def test_escape_through_system_after_a_mere_probe(fake):
+    code = "import os, sys; os.environ['LD_PRELOAD'] = ''; sys.exit(os.system(sys.argv[1]) >> 8)"
+    probe_first = f'{" ".join(script("open"))}; exec "$@"'
+    command = ["sh", "-c", probe_first, "sh", sys.executable, "-c", code, " ".join(script(FAULT))]
+    assert fake.run(command).cause == "undetermined"
+
+
+def test_group_signal_arrives_once_after_only_gpuwhy_was_continued(fake):
+    command = [sys.executable, "-c", COUNT_SIGNALS, str(int(signal.SIGUSR1))]
+    process = fake.start(command, start_new_session=True)
+    process.stdout.readline()
+    os.killpg(process.pid, signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    process.send_signal(signal.SIGCONT)
+    time.sleep(0.5)
+    os.killpg(process.pid, signal.SIGUSR1)
+    assert fake.finish(process).stdout == "count 1\n"

@@ -133,6 +133,14 @@ struct error *os_write_file(const char *path, const char *bytes, size_t size) {
     return error;
 }
 
+struct error *os_check_folder_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *folder = format_text("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    return access(folder, W_OK) == 0
+               ? NULL
+               : error_within(path, error_from_errno("cannot write in its folder"));
+}
+
 struct error *os_decode_text(struct bytes bytes, struct text *utf8) {
     if (!bytes_start_with(bytes, "\xff\xfe") && !bytes_start_with(bytes, "\xfe\xff")) {
         size_t mark = bytes_start_with(bytes, "\xef\xbb\xbf") ? 3 : 0;

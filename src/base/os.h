@@ -21,6 +21,8 @@ MUST_CHECK struct error *os_read_input(const char *path, struct file_content *co
 char *os_read_small_file(const char *path);
 /* Replaces the file in one step, so that a reader never sees half of it. */
 MUST_CHECK struct error *os_write_file(const char *path, const char *bytes, size_t size);
+/* Finds, ahead of time, that the folder of `path` is missing or read-only. */
+MUST_CHECK struct error *os_check_folder_of(const char *path);
 /* Text is UTF-8 unless a byte-order mark names another encoding. */
 MUST_CHECK struct error *os_decode_text(struct bytes bytes, struct text *utf8);
 

@@ -1,6 +1,6 @@
 /* The tables of a CUDA core dump. The format is that of NVIDIA's cudacoredump.h. Records grow with
- * the driver, so a field that an older one lacks reads as zero. Memory and registers are not read.
- */
+ * the driver, so a field that an older one lacks reads as zero. Memory and registers are
+ * not read. */
 #pragma once
 
 #include "binary/elf_file.h"

@@ -122,13 +122,23 @@ static void on_event(void *context, enum job_event event, const struct facts *fa
     }
 }
 
+/* Whether silence would pass for a clean result that gpuwhy cannot vouch for. */
+static bool missed_something(const struct report *report) {
+    const struct facts *facts = report->facts;
+    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH)
+        if (!fact_has(launch, F_STALL) && fact_has(launch, F_QUEUED_AFTER))
+            return true;
+    return facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB) ||
+           facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_DUMP) ||
+           (facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_ESCAPED) &&
+            report->diagnosis->checked_nothing);
+}
+
 static void print_final(const struct run *run, const struct report *report) {
     const struct diagnosis *diagnosis = report->diagnosis;
-    /* A healthy job's log stays as it was. A person at a terminal, one who asked for a list, and
-     * one whose job gpuwhy could not serve, get a line. */
-    bool worth_a_line = os_stderr_is_terminal() || run->job.watchdog > 0 ||
-                        facts_with_text(report->facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB) ||
-                        facts_with_text(report->facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_DUMP);
+    /* A healthy job's log stays as it was, unless a list was asked for. */
+    bool worth_a_line =
+        os_stderr_is_terminal() || run->job.watchdog > 0 || missed_something(report);
     if (run->output.json)
         print(write_json, report);
     else if (same_text(run->shown_verdict, diagnosis->summary))
@@ -137,6 +147,18 @@ static void print_final(const struct run *run, const struct report *report) {
         return;
     else if (diagnosis->findings.count || worth_a_line)
         print(write_text, report);
+}
+
+/* Better now than at the end of a long job. It runs all the same, and may make the
+ * folder itself. */
+static void warn_of_missing_folders(const struct run *run) {
+    struct error *error = run->job.save_dump ? os_check_folder_of(run->job.save_dump) : NULL;
+    each_item (pattern, &run->output.reports) {
+        AUTO_FREE char *path = report_path(*pattern);
+        error = error ? error : os_check_folder_of(path);
+    }
+    if (error)
+        print_error(error_within("warning", error));
 }
 
 /* Sets `*signal` if the job was ended by one that gpuwhy is to repeat. */
@@ -180,6 +202,7 @@ static int run(int argc, char **argv) {
     state.job.command = argv + optind;
     if (state.job.hang_after > 0 && state.job.hang_after < state.job.stall_after)
         state.job.stall_after = state.job.hang_after;
+    warn_of_missing_folders(&state);
     int signal = 0;
     status = run_job(&state, &signal);
     if (signal)

@@ -32,8 +32,8 @@ static int compare_findings(const void *left, const void *right) {
     return a->order < b->order ? -1 : 1;
 }
 
-/* Within one run, a fallback gives way to a firm error or a fault. Beside guesses it is one more.
- */
+/* Within one run, a fallback gives way to a firm error or a fault. Beside guesses it is
+ * one more. */
 static void settle_fallback(const struct facts *facts, struct diagnosis *diagnosis, size_t first) {
     struct finding **findings = diagnosis->findings.items;
     size_t last = diagnosis->findings.count - 1;
@@ -124,9 +124,7 @@ static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis)
         diagnosis->summary = copy_text(best->summary);
         return;
     }
-    uint64_t launches = 0;
-    each_fact (process, facts, FACT_PROCESS)
-        launches += (uint64_t)fact_integer(process, F_LAUNCHES);
+    uint64_t launches = total_launches(facts);
     bool blind = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB);
     each_item (check, &diagnosis->checks)
         blind |= same_text(check->name, TOPIC_UNFINISHED);
@@ -137,7 +135,7 @@ static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis)
                              ? format_text("No GPU fault was reported in %s launch%s",
                                            label_count(launches).text, launches == 1 ? "" : "es")
                              : copy_text("No kernel was seen to run, so none was checked");
-    if (launches && !facts_first(facts, FACT_LONG_KERNEL) &&
+    if (launches && !blind && !facts_first(facts, FACT_LONG_KERNEL) &&
         !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
         fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS)) {
         AUTO_FREE char *start = diagnosis->summary;

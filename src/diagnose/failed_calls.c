@@ -1,6 +1,6 @@
 /* Which failed calls matter. Libraries provoke and handle errors all the time, so a failure is
- * only a fault if it lost a launch unnoticed, or if the job did no more GPU work and then failed.
- */
+ * only a fault if it lost a launch unnoticed, or if the job did no more GPU work and
+ * then failed. */
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 

@@ -64,12 +64,11 @@ static void describe_address(const struct fault *fault, struct finding *finding)
     } else if (fault->buffer) {
         uint64_t gap = distance < 0 ? -(uint64_t)distance : (uint64_t)distance - 1;
         if (distance)
-            text_add(&line, ", %s %s", label_bytes(gap).text,
+            text_add(&line, ", %s %s the nearest", label_bytes(gap).text,
                      distance < 0 ? "before" : "past the end of");
-        text_add(&line, "%s buffer of %s",
-                 distance                            ? " the nearest"
-                 : fact_flag(fault->buffer, F_FREED) ? ", in a freed"
-                                                     : ", in a",
+        else
+            text_add(&line, ", in a%s", fact_flag(fault->buffer, F_FREED) ? " freed" : "");
+        text_add(&line, " buffer of %s",
                  label_bytes((uint64_t)fact_integer(fault->buffer, F_BYTES)).text);
         AUTO_FREE char *python = python_place(fault->buffer);
         if (python)

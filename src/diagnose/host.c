@@ -6,10 +6,8 @@
 #define OOM_NOTICE_SECONDS 30.0
 
 enum {
-    INTERRUPT_SIGNAL = 2,
     ABORT_SIGNAL = 6,
-    KILL_SIGNAL = 9,
-    PIPE_SIGNAL = 13
+    KILL_SIGNAL = 9
 };
 
 static char *describe_ending(const struct fact *end) {
@@ -51,9 +49,7 @@ static bool blame_host_memory(const struct facts *facts, const struct fact *end,
 }
 
 static void add_gpu_evidence(const struct facts *facts, struct finding *finding) {
-    uint64_t launches = 0;
-    each_fact (process, facts, FACT_PROCESS)
-        launches += (uint64_t)fact_integer(process, F_LAUNCHES);
+    uint64_t launches = total_launches(facts);
     if (!facts_first(facts, FACT_PROCESS))
         finding_evidence(finding, "no process of the job was seen to use CUDA");
     else
@@ -97,7 +93,7 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
     bool killed = on_request || job_was_killed(facts);
     bool unwatched = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB) ||
                      (facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_ESCAPED) &&
-                      !facts_first(facts, FACT_PROCESS));
+                      !total_launches(facts));
     suspect_lost_dump(facts, end, diagnosis);
     /* A job can fail over its GPU without a failed call: it may dislike what it finds there. */
     enum confidence confidence = killed && fact_has(end, F_SIGNAL) ? CERTAIN
@@ -123,13 +119,10 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
             finding,
             "the out-of-memory killer sends the same signal, and its records could not be read");
     }
-    if (ending_signal(end) == INTERRUPT_SIGNAL || ending_signal(end) == PIPE_SIGNAL) {
-        finding->routine = true;
-        finding_fix(finding, "%s",
-                    ending_signal(end) == PIPE_SIGNAL
-                        ? "Nothing, if the reader of its output was meant to stop early."
-                        : "Nothing, if that was Ctrl-C.");
-    }
+    finding->routine = ended_routinely(end);
+    if (finding->routine)
+        finding_fix(finding,
+                    "Nothing, if that was Ctrl-C or the reader of its output stopping early.");
     if (!killed && ending_signal(end))
         finding_fix(finding, "The host code crashed. Run it under a debugger or AddressSanitizer.");
 }

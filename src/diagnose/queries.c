@@ -89,3 +89,18 @@ int64_t ending_signal(const struct fact *end) {
 bool dump_was_armed(const struct facts *facts) {
     return fact_flag(facts_first(facts, FACT_JOB_STARTED), F_DUMP_ARMED);
 }
+
+uint64_t total_launches(const struct facts *facts) {
+    uint64_t launches = 0;
+    each_fact (process, facts, FACT_PROCESS)
+        launches += (uint64_t)fact_integer(process, F_LAUNCHES);
+    return launches;
+}
+
+bool ended_routinely(const struct fact *end) {
+    enum {
+        INTERRUPT_SIGNAL = 2,
+        PIPE_SIGNAL = 13
+    };
+    return ending_signal(end) == INTERRUPT_SIGNAL || ending_signal(end) == PIPE_SIGNAL;
+}

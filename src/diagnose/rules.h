@@ -53,6 +53,9 @@ bool job_was_killed(const struct facts *facts);
 bool job_failed_soon_after(const struct facts *facts, const struct fact *fact);
 /* The signal that ended the job or, going by a shell's status, its command; or 0. */
 int64_t ending_signal(const struct fact *end);
+/* By Ctrl-C or a closed pipe. */
+bool ended_routinely(const struct fact *end);
+uint64_t total_launches(const struct facts *facts);
 bool dump_was_armed(const struct facts *facts);
 
 /* suspects.c: the launches that may have been running at a fault or a stall. */

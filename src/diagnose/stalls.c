@@ -67,11 +67,16 @@ static void judge_stall(const struct facts *facts, const struct fact *stall,
     bool stopped = fact_has(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR);
     bool fatal = !ended && (stopped || job_ended_badly_after(facts, stall));
     bool brief = fact_flag(stall, F_BRIEF);
-    if (brief && !(fatal && job_was_killed(facts) && !stopped))
+    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
+    if (brief && (!fatal || !job_was_killed(facts) || ended_routinely(end)))
         return;
-    struct finding *finding = finding_add(
-        diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
-        fatal && !brief && !(by_request && seconds < SHORTEST_HANG_SECONDS) ? LIKELY : POSSIBLE);
+    /* A job that exits by itself while it is not waiting for the GPU may have its own reason. */
+    bool doubtful =
+        brief || (by_request && seconds < SHORTEST_HANG_SECONDS) ||
+        !(stopped || job_was_killed(facts) || ending_signal(end) || fact_has(stall, F_CALL));
+    struct finding *finding =
+        finding_add(diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
+                    fatal && !doubtful ? LIKELY : POSSIBLE);
     AUTO_SUSPECTS suspects;
     suspects_init(&suspects, facts, stall);
     suspects_narrow(&suspects, fact_text(threads, F_KERNEL));

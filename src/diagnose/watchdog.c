@@ -93,6 +93,13 @@ static void warn_of(const struct facts *facts, const struct fact *work,
         add_caller(&line, work);
     }
     finding_evidence(finding, "%s", text_view(&line));
+    const struct fact *device = device_of(facts, work);
+    if (fact_has(device, F_WATCHDOG))
+        finding_evidence(
+            finding,
+            fact_flag(device, F_WATCHDOG)
+                ? "this GPU has a watchdog"
+                : "this GPU has no watchdog; on one that has, the kernel's time may differ");
 }
 
 void rule_long_work(const struct facts *facts, struct diagnosis *diagnosis) {

@@ -109,6 +109,7 @@ void progress_sample(struct process *process, double now, double watchdog) {
         }
         stream->done = done;
         stream->closed = window.closed;
+        stream->surely_started = ring_marker_position(ring, i) + 1 == 2 * window.first;
     }
     bool polling = now - ring_seconds(ring->last_not_ready) < POLL_GAP_SECONDS;
     progress->polling_seconds = polling ? progress->polling_seconds + step : 0;

@@ -12,6 +12,7 @@ struct stream_progress {
     uint64_t last;    /* of its window */
     uint64_t done;
     bool closed;
+    bool surely_started; /* otherwise it may be waiting for another stream */
     double started;
     double busy_since;
     double stuck_seconds;

@@ -23,7 +23,7 @@ void relay_start(const struct relay_options *options);
 /* Call before the job is reaped, after which its number may be another process's. */
 void relay_forget_job(void);
 void relay_dismiss_witness(void);
-/* Stops gpuwhy as `signal` stopped the job, until either is continued. False if that has to wait.
- */
+/* Stops gpuwhy as `signal` stopped the job, until either is continued. False if that has
+ * to wait. */
 bool relay_stop_with_job(int signal);
 bool relay_quit_was_requested(void);

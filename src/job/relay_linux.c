@@ -13,8 +13,8 @@
 #include "job/relay.h"
 #include "job/witness.h"
 
-/* Schedulers signal a job's processes one by one, so the witness may get its copy a little later.
- */
+/* Schedulers signal a job's processes one by one, so the witness may get its copy a
+ * little later. */
 #define WITNESS_PATIENCE_SECONDS 0.03
 #define WITNESS_MEMORY_SECONDS 0.25
 /* After the job has ended, a signal still gets the report before it is obeyed. */
@@ -62,6 +62,8 @@ static void relay(const struct signalfd_siginfo *received, bool for_whole_group)
         sleep(REPORT_GRACE_SECONDS);
         job_repeat_signal(signal);
     }
+    if (signal == SIGCONT && !for_whole_group && witness.pid > 0)
+        kill(witness.pid, SIGCONT);
     if (signal == SIGQUIT && keep_quit)
         quit_requested = true;
     else if (!target || (for_whole_group && getpgid(target) == getpgrp()))

@@ -42,11 +42,22 @@ static bool is_stuck(const struct stream_progress *stream, double seconds) {
     return stream->running && stream->closed && is_overdue(stream, stream->stuck_seconds, seconds);
 }
 
+/* A long kernel beside others that keep moving is no stall, unless it is known to be running and
+ * the job waits for the GPU. */
+static double held_up_seconds(const struct process *process, size_t stream) {
+    const struct progress *progress = &process->progress;
+    double seconds = progress->quiet_seconds;
+    for (size_t i = 0; progress->streams[stream].surely_started && i < RING_THREADS; i++)
+        if (progress->threads[i].blocked_seconds > seconds && waiting_call_of(process, i))
+            seconds = progress->threads[i].blocked_seconds;
+    return fmin(seconds, progress->streams[stream].stuck_seconds);
+}
+
 static size_t longest_stuck_stream(const struct process *process, double seconds) {
     const struct stream_progress *streams = process->progress.streams;
     size_t found = NO_STREAM;
     for (size_t i = 0; i < ring_stream_count(process->ring); i++)
-        if (is_stuck(&streams[i], seconds) &&
+        if (is_stuck(&streams[i], seconds) && held_up_seconds(process, i) >= seconds &&
             (found == NO_STREAM || streams[i].stuck_seconds > streams[found].stuck_seconds))
             found = i;
     return found;
@@ -91,29 +102,19 @@ static void begin_stall(struct process *process, size_t stream, double stall_aft
     fact_set_flag(fact, F_ENDED, false);
     const char *call = waiting_call(process, stall_after / 2);
     AUTO_FREE char *name = call ? ring_string(call, call_name_length(call)) : NULL;
-    fact_set_text(fact, F_CALL, name);
+    fact_set_text(fact, F_CALL,
+                  name || progress->polling_seconds == 0 ? name : "a loop of queries");
     for (size_t i = 0; i < ring_stream_count(process->ring); i++)
         if (stream == NO_STREAM || is_stuck(&progress->streams[i], stall_after / 2))
             add_unfinished_launches(process, i, progress->stall.number, &progress->facts);
-}
-
-/* A long kernel beside others that keep moving is no stall, unless the job waits for it. */
-static double held_up_seconds(const struct process *process) {
-    double seconds = process->progress.quiet_seconds;
-    for (size_t i = 0; i < RING_THREADS; i++)
-        if (process->progress.threads[i].blocked_seconds > seconds && waiting_call_of(process, i))
-            seconds = process->progress.threads[i].blocked_seconds;
-    return seconds;
 }
 
 /* How long the current stall has lasted, or a negative number if it is over. */
 static double stall_seconds(const struct process *process) {
     const struct progress *progress = &process->progress;
     const struct stall *stall = &progress->stall;
-    double seconds =
-        stall->stream == NO_STREAM
-            ? progress->quiet_seconds
-            : fmin(progress->streams[stall->stream].stuck_seconds, held_up_seconds(process));
+    double seconds = stall->stream == NO_STREAM ? progress->quiet_seconds
+                                                : held_up_seconds(process, stall->stream);
     bool still_waiting = stall->stream != NO_STREAM || waits_in_vain(process, 0);
     return seconds >= stall->seconds && still_waiting && !process->ring->fault.count ? seconds : -1;
 }
@@ -123,9 +124,8 @@ bool stall_update(struct process *process, double stall_after) {
     bool began = false;
     if (!progress->stall.number && !process->ring->fault.count) {
         size_t stream = longest_stuck_stream(process, stall_after);
-        began = stream != NO_STREAM
-                    ? held_up_seconds(process) >= stall_after
-                    : waits_in_vain(process, stall_after) && !process_is_stopped(process->pid);
+        began = stream != NO_STREAM ||
+                (waits_in_vain(process, stall_after) && !process_is_stopped(process->pid));
         if (began)
             begin_stall(process, stream, stall_after);
     }

@@ -29,7 +29,9 @@ static void settle(struct supervisor *supervisor, size_t index) {
     struct process *process = supervisor->processes.items[index];
     supervisor->processes.items[index] = supervisor->processes.items[--supervisor->processes.count];
     progress_sample(process, os_steady_time(), supervisor->options->watchdog);
-    stall_note_death(process);
+    /* A stall that the job is being ended for stands, whatever happens next. */
+    if (!supervisor->stopping.reason)
+        stall_note_death(process);
     progress_finish(process, supervisor->options->watchdog);
     dumps_settle(&supervisor->dumps, process->ring->pid);
     run_facts_settle(supervisor, process);

@@ -10,11 +10,15 @@
 /* A stop that is undone at once must not catch gpuwhy with the SIGCONT still to pass on. */
 #define SETTLE_SECONDS 0.08
 
+static bool is_pipe(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 void terminal_init(struct terminal *terminal) {
     /* Without gpuwhy the job would lead this group, and making its own would change nothing. But
      * the next command of a pipeline shares the group, and may need the terminal itself. */
-    struct stat output;
-    bool piped = fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
+    bool piped = is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO);
     *terminal = (struct terminal){
         .tty = getpgrp() == getpid() && !piped ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1};
 }

@@ -35,7 +35,8 @@ __attribute__((noreturn)) static void be_witness(int socket, const struct witnes
         if (sources[0].revents && read(socket, &guarding, 1) != 1)
             break;
         struct signalfd_siginfo received;
-        if (read(sources[1].fd, &received, sizeof received) == sizeof received)
+        if (read(sources[1].fd, &received, sizeof received) == sizeof received &&
+            (pid_t)received.ssi_pid != getppid())
             send(socket, &(unsigned char){(unsigned char)received.ssi_signo}, 1, MSG_DONTWAIT);
         if (guarding && !process_is_stopped(duties->job))
             kill(getppid(), SIGCONT);

@@ -1,14 +1,17 @@
 /* Notices a program that the job starts without the recorder, as a script does by setting
- * LD_PRELOAD for itself. Its failure must not be taken for one that has nothing to do with the GPU.
- */
+ * LD_PRELOAD for itself. Its failure must not be taken for one that has nothing to do with
+ * the GPU. */
 #include <dlfcn.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "recorder/attach.h"
 #include "recorder/session.h"
 
-#define STARTERS(X) X(execve) X(execv) X(execvp) X(posix_spawn) X(posix_spawnp)
+#define STARTERS(X)                                                                                \
+    X(execve) X(execv) X(execvp) X(execvpe) X(system) X(popen) X(posix_spawn) X(posix_spawnp)
 
 static struct {
 #define DECLARE(function) __typeof__(function) *function;
@@ -41,6 +44,21 @@ EXPORTED int execv(const char *path, char *const arguments[]) {
 EXPORTED int execvp(const char *file, char *const arguments[]) {
     check(environ);
     return next.execvp(file, arguments);
+}
+
+EXPORTED int execvpe(const char *file, char *const arguments[], char *const environment[]) {
+    check(environment);
+    return next.execvpe(file, arguments, environment);
+}
+
+EXPORTED int system(const char *command) {
+    check(environ);
+    return next.system(command);
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode) {
+    check(environ);
+    return next.popen(command, mode);
 }
 
 #define SPAWNER(function)                                                                          \

@@ -1,5 +1,5 @@
-/* One function for each hook named in calls.def. Each makes the real call and returns its result.
- */
+/* One function for each hook named in calls.def. Each makes the real call and returns
+ * its result. */
 #pragma once
 
 #include "recorder/calls.h"

@@ -172,8 +172,7 @@ static int launch_between_markers(const struct launch *launch, struct stream *st
     bool affordable = !required && !due && marker_affordable(need, now);
     if (result == CUDA_SUCCESS && (required || due || affordable))
         mark(stream, launch->stream, &turn, LAUNCH_MARKED_AFTER);
-    /* With the budget spent, the launches up to the next marker that is due can take the short way.
-     */
+    /* With the budget spent, launches can take the short way until the next marker is due. */
     if (!required && !affordable)
         atomic_store_explicit(&stream->routine_until, shared->last_marker / 2 + stream->longest_run,
                               memory_order_relaxed);

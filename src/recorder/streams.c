@@ -236,8 +236,8 @@ bool stream_mark(struct stream *stream, CUstream handle, uint64_t position) {
 bool stream_marker_is_due(const struct stream *stream, uint64_t place, uint64_t now) {
     if (place - stream_record(stream)->last_marker / 2 < stream->longest_run)
         return false;
-    /* It may overdraw the budget a little, so that it replaces another marker rather than adds one.
-     */
+    /* It may overdraw the budget a little, so that it replaces another marker rather than
+     * adds one. */
     budget_take(&the_tables->markers_paid_until, now, MARKER_PERIOD,
                 MARKER_BURST + MARKER_OVERDRAFT);
     return true;

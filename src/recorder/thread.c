@@ -47,8 +47,8 @@ SELDOM struct thread *thread_create(void) {
     if (!session_ring())
         return NULL;
     int saved = errno;
-    /* Only for the first thread: another may hold the loader's lock, and be waiting for this one.
-     */
+    /* Only for the first thread: another may hold the loader's lock, and be waiting for
+     * this one. */
     if (!the_tables->thread_count) {
         driver_load();
         python_load();

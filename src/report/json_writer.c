@@ -74,8 +74,8 @@ void write_json(const struct report *whole, struct text *out) {
         know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence),
         "summary", json_of_text(diagnosis->summary), "findings", findings, "devices",
         devices_json(report.facts), "checks", checks, "facts", facts));
-    /* Sixteen digits hold a time to the microsecond. Escapes keep control characters off terminals.
-     */
+    /* Sixteen digits hold a time to the microsecond. Escapes keep control characters
+     * off terminals. */
     AUTO_FREE char *text =
         must(json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(16) | JSON_ENSURE_ASCII));
     text_add(out, "%s\n", text);
