@@ -23,11 +23,12 @@ static char *elide(const char *name, int template_depth, int parameter_depth) {
             continue;
         }
         bool opens = *at == '<' || *at == '(';
-        if ((*at == '>' || *at == ')') && depth > 0 && depth-- == hidden_from)
+        bool closes = (*at == '>' || *at == ')') && depth > 0;
+        if (closes && depth == hidden_from)
             hidden_from = 0;
         if (!hidden_from)
             text_append(&text, at, 1);
-        depth += opens;
+        depth += opens - closes;
         if (opens && !hidden_from && at[1] != ')' &&
             depth > (*at == '<' ? template_depth : parameter_depth)) {
             hidden_from = depth;

@@ -48,8 +48,9 @@ void dumps_remove_folder(const struct dumps *dumps) {
     DIR *folder = dumps->folder ? opendir(dumps->folder) : NULL;
     if (!folder)
         return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
+    int fd = dirfd(folder);
+    for (const struct dirent *entry; fd >= 0 && (entry = readdir(folder));)
+        unlinkat(fd, entry->d_name, 0);
     closedir(folder);
     rmdir(dumps->folder);
 }

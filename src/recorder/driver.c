@@ -26,7 +26,8 @@ void driver_load(void) {
 #define LOAD(function, older_name) driver.function = find(library, NAME_OF(function), older_name);
     DRIVER_FUNCTIONS(LOAD)
 #undef LOAD
-    module_find((word)find(library, "cuInit", NULL), &code);
+    void *entry = find(library, "cuInit", NULL);
+    module_find((word)entry, &code);
     dlerror();
     the_ring->driver_found = true;
     DRIVER(cuDriverGetVersion, &the_ring->driver_version);

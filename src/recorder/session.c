@@ -99,6 +99,8 @@ static bool send_news(enum ring_news news, int ring_fd) {
         message.msg_controllen = sizeof control;
     }
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
     /* A ring is worth a short wait for a busy supervisor. Other news is not. */
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 5}, sizeof(struct timeval));
     ssize_t sent;
