@@ -16,13 +16,13 @@ static void *find(void *library, const char *name, const char *older_name) {
     return function || !older_name ? function : plain_dlsym(library, older_name);
 }
 
+/* Its caller expands the argument first, which gives cuda.h's current version of each name. */
 #define NAME_OF(function) #function
 
 void driver_load(void) {
     void *library = loaded_driver();
     if (!library)
         return;
-        /* The argument is expanded first, which gives cuda.h's current version of each name. */
 #define LOAD(function, older_name) driver.function = find(library, NAME_OF(function), older_name);
     DRIVER_FUNCTIONS(LOAD)
 #undef LOAD
