@@ -103,9 +103,6 @@ static struct finding *report(const struct facts *facts, const struct fact *call
 
 /* How sure it is that a job which failed soon after the call failed because of it. */
 static enum confidence confidence_if_fatal(const struct facts *facts, const struct fact *call) {
-    enum {
-        ABORT_SIGNAL = 6
-    };
     int64_t signal = ending_signal(facts_first(facts, FACT_JOB_ENDED));
     if (fact_integer(call, F_SUCCESSES_AFTER) > 0 || !ended_gpu_work(call))
         return POSSIBLE;

@@ -5,11 +5,6 @@
 
 #define OOM_NOTICE_SECONDS 30.0
 
-enum {
-    ABORT_SIGNAL = 6,
-    KILL_SIGNAL = 9
-};
-
 static char *describe_ending(const struct fact *end) {
     int64_t signal = ending_signal(end);
     const char *name = know_signal(signal).name;
@@ -89,7 +84,7 @@ void rule_host(const struct facts *facts, struct diagnosis *diagnosis) {
     const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
     if (job_state(facts) != JOB_FAILED || blame_host_memory(facts, end, diagnosis))
         return;
-    bool on_request = same_text(fact_text(end, F_STOPPED_FOR), "request");
+    bool on_request = stopped_by_request(facts);
     bool killed = on_request || job_was_killed(facts);
     bool unwatched = facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_JOB) ||
                      (facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_ESCAPED) &&

@@ -72,6 +72,10 @@ bool job_was_killed(const struct facts *facts) {
            fact_integer(end, F_STATUS) == TIMEOUT_STATUS;
 }
 
+bool stopped_by_request(const struct facts *facts) {
+    return same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request");
+}
+
 bool job_failed_soon_after(const struct facts *facts, const struct fact *fact) {
     return job_ended_badly_after(facts, fact) && !job_was_killed(facts);
 }
@@ -98,9 +102,5 @@ uint64_t total_launches(const struct facts *facts) {
 }
 
 bool ended_routinely(const struct fact *end) {
-    enum {
-        INTERRUPT_SIGNAL = 2,
-        PIPE_SIGNAL = 13
-    };
     return ending_signal(end) == INTERRUPT_SIGNAL || ending_signal(end) == PIPE_SIGNAL;
 }

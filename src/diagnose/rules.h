@@ -51,6 +51,16 @@ bool job_ended_badly_after(const struct facts *facts, const struct fact *fact);
 bool job_was_killed(const struct facts *facts);
 /* The first of these, but not the second. */
 bool job_failed_soon_after(const struct facts *facts, const struct fact *fact);
+bool stopped_by_request(const struct facts *facts);
+
+/* Linux's numbers, as reports hold them. */
+enum {
+    INTERRUPT_SIGNAL = 2,
+    ABORT_SIGNAL = 6,
+    KILL_SIGNAL = 9,
+    PIPE_SIGNAL = 13
+};
+
 /* The signal that ended the job or, going by a shell's status, its command; or 0. */
 int64_t ending_signal(const struct fact *end);
 /* By Ctrl-C or a closed pipe. */

@@ -62,17 +62,15 @@ static void judge_stall(const struct facts *facts, const struct fact *stall,
     bool ended = fact_flag(stall, F_ENDED);
     double seconds = fact_real(stall, F_SECONDS);
     const struct fact *threads = ended ? NULL : of_process(facts, FACT_THREADS, stall);
-    bool by_request =
-        same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR), "request");
-    bool stopped = fact_has(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR);
+    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
+    bool stopped = fact_has(end, F_STOPPED_FOR);
     bool fatal = !ended && (stopped || job_ended_badly_after(facts, stall));
     bool brief = fact_flag(stall, F_BRIEF);
-    const struct fact *end = facts_first(facts, FACT_JOB_ENDED);
     if (brief && (!fatal || !job_was_killed(facts) || ended_routinely(end)))
         return;
     /* A job that exits by itself while it is not waiting for the GPU may have its own reason. */
     bool doubtful =
-        brief || (by_request && seconds < SHORTEST_HANG_SECONDS) ||
+        brief || (stopped_by_request(facts) && seconds < SHORTEST_HANG_SECONDS) ||
         !(stopped || job_was_killed(facts) || ending_signal(end) || fact_has(stall, F_CALL));
     struct finding *finding =
         finding_add(diagnosis, facts, stall, CAUSE_HANG, fatal ? SEVERITY_ERROR : SEVERITY_WARNING,
@@ -114,8 +112,7 @@ static void judge_bare_dump(const struct facts *facts, const struct fact *dump,
         describe_threads(facts, threads, finding);
         finding_evidence(
             finding, "the dump holds no exception, and does not show how long the kernel had run");
-    } else if (!same_text(fact_text(facts_first(facts, FACT_JOB_ENDED), F_STOPPED_FOR),
-                          "request")) {
+    } else if (!stopped_by_request(facts)) {
         struct finding *finding =
             finding_add(diagnosis, facts, dump, CAUSE_ILLEGAL_ADDRESS, SEVERITY_ERROR, POSSIBLE);
         AUTO_SUSPECTS suspects;

@@ -35,11 +35,9 @@ static void add_launch(struct suspects *suspects, const struct fact *launch) {
 void suspects_init(struct suspects *suspects, const struct facts *facts,
                    const struct fact *subject) {
     *suspects = (struct suspects){0};
-    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH) {
-        if (!facts_agree(launch, subject, F_PID) || !facts_agree(launch, subject, F_STALL))
-            continue;
-        add_launch(suspects, launch);
-    }
+    each_fact (launch, facts, FACT_UNFINISHED_LAUNCH)
+        if (facts_agree(launch, subject, F_PID) && facts_agree(launch, subject, F_STALL))
+            add_launch(suspects, launch);
 }
 
 void suspects_keep_device(struct suspects *suspects, const struct fact *device) {
