@@ -12,14 +12,23 @@ struct span {
     size_t end;
 };
 
+static pcre2_code *compile(const char *source) {
+    int problem;
+    PCRE2_SIZE offset;
+    return pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, PCRE2_CASELESS, &problem, &offset, NULL);
+}
+
+bool pattern_is_valid(const char *source) {
+    pcre2_code *code = compile(source);
+    pcre2_code_free(code);
+    return code;
+}
+
 static pcre2_code *code_of(struct pattern *pattern) {
     void *known = pattern->compiled;
     if (known)
         return known;
-    int problem;
-    PCRE2_SIZE offset;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern->source, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_CASELESS, &problem, &offset, NULL);
+    pcre2_code *code = compile(pattern->source);
     assert(code);
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
     if (atomic_compare_exchange_strong(&pattern->compiled, &known, code))

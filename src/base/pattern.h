@@ -11,6 +11,8 @@ struct pattern {
 
 /* For one that is not static. */
 void pattern_deinit(struct pattern *pattern);
+/* A user's must pass this first. */
+bool pattern_is_valid(const char *source);
 bool pattern_matches(struct pattern *pattern, const char *subject);
 /* A copy of the first group of the first match, or null. */
 char *pattern_capture(struct pattern *pattern, const char *subject);

@@ -9,6 +9,8 @@ enum {
     SYMBOL_IS_KERNEL = 0x10,
     RECORD_WITH_DATA = 4,
     ATTRIBUTE_SPECIFIC = 9,
+ATTRIBUTE_REGISTERS = 0x2f,
+SYMBOL_SIZE = 24,
     NOTE_TOOLKIT_OFFSET = 28,
     FIRST_NEW_ABI_TOOLKIT = 12080
 };
@@ -18,17 +20,33 @@ bool is_cubin(struct bytes bytes) {
     return is_elf(bytes) && cursor_u16(&machine) == ELF_MACHINE_CUDA;
 }
 
+/* Of the sections .nv.info and .nv.compat. It has either a value or data. */
+struct record {
+    uint8_t attribute;
+    uint16_t value;
+    struct cursor data;
+};
+
+static struct record next_record(struct cursor *records) {
+    uint8_t format = cursor_u8(records);
+    struct record record = {.attribute = cursor_u8(records)};
+    uint16_t value = cursor_u16(records);
+    if (format != RECORD_WITH_DATA) {
+        record.value = value;
+        return record;
+    }
+    bytes_slice(records->bytes, records->offset, value, &record.data.bytes);
+    cursor_skip(records, value);
+    return record;
+}
+
 static bool is_marked_specific(const struct elf_file *cubin) {
     struct elf_section section;
     elf_find_section(cubin, ".nv.compat", &section);
-    for (struct cursor record = cursor_at(section.content, 0); !record.overrun;) {
-        uint8_t format = cursor_u8(&record);
-        uint8_t attribute = cursor_u8(&record);
-        uint16_t value = cursor_u16(&record);
-        if (format == RECORD_WITH_DATA)
-            cursor_skip(&record, value);
-        else if (attribute == ATTRIBUTE_SPECIFIC)
-            return value == 1;
+    for (struct cursor records = cursor_at(section.content, 0); !records.overrun;) {
+        struct record record = next_record(&records);
+        if (record.attribute == ATTRIBUTE_SPECIFIC)
+            return record.value == 1;
     }
     return false;
 }
@@ -72,6 +90,23 @@ struct error *cubin_read(struct bytes bytes, struct image_content *content) {
         if (function.other & SYMBOL_IS_KERNEL)
             *array_push(&content->kernels) = copy_text(function.name);
     return NULL;
+}
+
+void cubin_list_registers(struct bytes bytes, void (*visit)(void *, const char *, uint32_t), void *context) {
+    struct elf_file cubin;
+    struct elf_section info;
+    struct elf_section symbols;
+    AUTO_ERROR *error = elf_init(bytes, &cubin);
+    if (error || !elf_find_section(&cubin, ".nv.info", &info) || !elf_find_section(&cubin, ".symtab", &symbols))
+        return;
+    for (struct cursor records = cursor_at(info.content, 0); !records.overrun;) {
+        struct record record = next_record(&records);
+        struct cursor table = cursor_at(symbols.content, (uint64_t)cursor_u32(&record.data) * SYMBOL_SIZE);
+        struct elf_symbol symbol;
+        if (record.attribute == ATTRIBUTE_REGISTERS &&
+            elf_next_symbol(&cubin, &table, elf_section_at(&cubin, symbols.link).content, &symbol) && symbol.name)
+            visit(context, symbol.name, cursor_u32(&record.data));
+    }
 }
 
 void cubin_add_ptx(struct bytes bytes, struct text *ptx) {

@@ -99,6 +99,22 @@ size_t line_table_find_device(struct line_table *table, uint64_t address, struct
     return 0;
 }
 
+void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line), void *context) {
+    Dwarf_CU *unit = NULL;
+    Dwarf_Lines *rows;
+    size_t count;
+    for (Dwarf_Off offset = 0;
+         dwarf_next_lines(table->dwarf, offset, &offset, &unit, NULL, NULL, &rows, &count) == 0;) {
+        for (size_t i = 0; i < count; i++) {
+            Dwarf_Addr address;
+            int line;
+            if (!ends_function(rows, i) && dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0 &&
+                dwarf_lineno(dwarf_onesrcline(rows, i), &line) == 0)
+                visit(context, address, line);
+        }
+    }
+}
+
 /* The line in the function itself that led into the code inlined at `address`, if any. */
 static bool find_inlined_call(Dwarf_Die *unit, uint64_t address, struct source_line *line) {
     AUTO_FREE Dwarf_Die *innermost = NULL;

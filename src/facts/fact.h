@@ -93,6 +93,10 @@ enum field {
 #define STATE_STUCK "uninterruptible"
 #define STATE_STOPPED "stopped"
 
+#define ACCESS_NAME_READ "read"
+#define ACCESS_NAME_WRITE "write"
+#define ACCESS_NAME_ATOMIC "atomic"
+
 /* How a file's device code serves a GPU. */
 #define FIT_NATIVE "native"
 #define FIT_JIT "jit"

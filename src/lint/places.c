@@ -8,14 +8,6 @@ enum {
     FARTHEST_CALLER = 200
 };
 
-static const struct ptx_file *file_numbered(const struct ptx_module *module, uint32_t number) {
-    if (number && number <= module->files.count && module->files.items[number - 1].number == number)
-        return &module->files.items[number - 1];
-    each_item (file, &module->files)
-        if (file->number == number)
-            return file;
-    return NULL;
-}
 
 /* A debug build does not say where a header's function was inlined, but the user's line that called
  * it stands shortly before. */
@@ -26,7 +18,7 @@ static struct place nearest_own_place(const struct flow *flow, const struct ptx_
          at > function->statements.items && statement - at < FARTHEST_CALLER; at--) {
         const struct ptx_location *location = ptx_location_of(function, at);
         const struct ptx_file *file =
-            location ? file_numbered(flow->module, location->position.file) : NULL;
+            location ? ptx_file_numbered(flow->module, location->position.file) : NULL;
         if (file && !know_toolkit_header(file->path))
             return (struct place){file, location->position, statement};
     }
@@ -45,7 +37,7 @@ size_t places_of(const struct flow *flow, uint32_t node, struct place places[MOS
             places[count++] = (struct place){.statement = statement};
         for (int depth = 0; location && depth < DEEPEST_INLINING;
              location = location->inlined_at, depth++) {
-            const struct ptx_file *file = file_numbered(flow->module, location->position.file);
+            const struct ptx_file *file = ptx_file_numbered(flow->module, location->position.file);
             if (!file || !location->position.line)
                 continue;
             outermost = (struct place){file, location->position, statement};

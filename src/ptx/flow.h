@@ -117,6 +117,9 @@ unsigned instruction_traits(const struct ptx_statement *statement);
 /* What a call names, or null for a call through a pointer. */
 const struct ptx_function *called_function(const struct ptx_statement *call);
 
+/* A call's results, or else its arguments. It is empty if the call has none. */
+struct ptx_operand call_list(const struct ptx_statement *call, bool results);
+
 /* `allowance` is how many statements of called functions may be copied, and is used up. */
 void flow_init(struct flow *flow, const struct ptx_module *module,
                const struct function_summary *summaries, const struct ptx_function *function,

@@ -98,14 +98,6 @@ static struct activation activate(struct lowering *lowering, const struct ptx_fu
     return activation;
 }
 
-/* A call's results, or else its arguments. It is empty if the call has none. */
-static struct ptx_operand call_list(const struct ptx_statement *call, bool results) {
-    bool has_results = call->operand_count && call->operands->kind == OPERAND_LIST;
-    uint32_t at = results ? 0 : 1U + has_results;
-    return at < call->operand_count && call->operands[at].kind == OPERAND_LIST
-               ? call->operands[at]
-               : (struct ptx_operand){.kind = OPERAND_LIST};
-}
 
 static void pass_parameters(struct lowering *lowering, struct activation callee,
                             const struct ptx_parameters *formal, struct ptx_operand actual,

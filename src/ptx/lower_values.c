@@ -203,13 +203,6 @@ static const struct ptx_operand *address_of(const struct ptx_statement *statemen
                : NULL;
 }
 
-static bool has_result(const struct ptx_statement *statement) {
-    enum ptx_op op = statement->mnemonic->op;
-    if (op == OP_BARRIER)
-        return statement->operand_count && ptx_has(statement->mnemonic, MOD_RED);
-    return statement->operand_count && statement->operands->kind != OPERAND_ADDRESS &&
-           op != OP_WARP_BARRIER && op != OP_HINT && op != OP_EFFECT;
-}
 
 /* An instruction with operands of an unusual shape keeps only its general nature. */
 static enum ptx_op op_of(const struct ptx_statement *statement, size_t input_count) {
@@ -249,7 +242,7 @@ void lower_instruction(struct lowering *lowering) {
     }
     struct sources sources;
     sources.count = 0;
-    bool writes = has_result(statement);
+    bool writes = ptx_has_result(statement);
     if (address)
         sources.items[sources.count++] = lower_word(lowering, address);
     for (uint32_t i = writes + (address != NULL); i < statement->operand_count; i++)

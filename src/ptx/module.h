@@ -13,7 +13,8 @@ struct ptx_variable {
     enum ptx_space space;
     uint32_t number;   /* unique in the module; for a register, in its function */
     uint64_t size;     /* 0 if the launch decides it */
-    struct bytes text; /* only of a parameter */
+    uint32_t alignment;
+struct bytes text; /* only of a parameter */
 };
 
 enum ptx_operand_kind {
@@ -93,6 +94,7 @@ struct ptx_parameters {
 struct ptx_function {
     const char *name;
     size_t number; /* among those with a body */
+struct ptx_function *const *definition; /* or else its first declaration */
     bool is_kernel;
     bool has_body;
     struct bytes opening; /* ".visible .entry" */
@@ -140,6 +142,12 @@ struct ptx_module {
 MUST_CHECK struct error *ptx_parse(struct bytes text, struct ptx_module *module);
 void ptx_module_deinit(struct ptx_module *module);
 void ptx_print(const struct ptx_module *module, struct text *out);
+/* A function is its head, and then its body or a semicolon. */
+void ptx_print_head(const struct ptx_function *function, struct text *out);
+void ptx_print_body(const struct ptx_function *function, struct text *out);
+void ptx_print_parameters(const struct ptx_parameters *parameters, struct text *out);
+void ptx_print_statement(const struct ptx_statement *statement, struct text *out);
+void ptx_print_operand(const struct ptx_operand *operand, struct text *out);
 void ptx_print_instruction(const struct ptx_statement *statement, struct text *out);
 
 /* Null without line tables. */
@@ -152,4 +160,29 @@ static inline const struct ptx_location *ptx_location_of(const struct ptx_functi
 
 static inline bool operand_has_parts(const struct ptx_operand *operand) {
     return operand->kind >= OPERAND_ADDRESS;
+}
+
+/* Null if the module names none by that number. */
+static inline const struct ptx_file *ptx_file_numbered(const struct ptx_module *module, uint32_t number) {
+    if (number && number <= module->files.count && module->files.items[number - 1].number == number)
+        return &module->files.items[number - 1];
+    each_item (file, &module->files)
+        if (file->number == number)
+            return file;
+    return NULL;
+}
+
+/* Whether an instruction writes its first operand. */
+static inline bool ptx_has_result(const struct ptx_statement *statement) {
+    enum ptx_op op = statement->mnemonic->op;
+    if (op == OP_BARRIER)
+        return statement->operand_count && ptx_has(statement->mnemonic, MOD_RED);
+    return statement->operand_count && statement->operands->kind != OPERAND_ADDRESS &&
+           op != OP_WARP_BARRIER && op != OP_HINT && op != OP_EFFECT;
+}
+
+/* 1 for an opening brace, -1 for a closing one, and else 0. */
+static inline int ptx_brace_step(const struct ptx_statement *statement) {
+    return statement->kind == STATEMENT_TEXT && statement->text.size
+               ? (*statement->text.data == '{') - (*statement->text.data == '}') : 0;
 }

@@ -11,19 +11,17 @@ static void add_string(struct text *out, const char *string) {
     text_append(out, string, strlen(string));
 }
 
-static void add_operand(struct text *out, const struct ptx_operand *operand);
-
 // NOLINTNEXTLINE(misc-no-recursion): brackets nest to a limit
 static void add_operands(struct text *out, const struct ptx_operand *operands, uint32_t count,
                          const char *separator) {
     for (uint32_t i = 0; i < count; i++) {
         add_string(out, i ? separator : "");
-        add_operand(out, &operands[i]);
+        ptx_print_operand(&operands[i], out);
     }
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static void add_operand(struct text *out, const struct ptx_operand *operand) {
+void ptx_print_operand(const struct ptx_operand *operand, struct text *out) {
     if (operand->kind == OPERAND_PAIR) {
         add_operands(out, operand->parts, operand->index, "|");
     } else if (operand_has_parts(operand)) {
@@ -41,7 +39,7 @@ static void add_operand(struct text *out, const struct ptx_operand *operand) {
 void ptx_print_instruction(const struct ptx_statement *statement, struct text *out) {
     if (statement->is_guarded) {
         add_string(out, "@");
-        add_operand(out, &statement->operands[-1]);
+        ptx_print_operand(&statement->operands[-1], out);
         add_string(out, " ");
     }
     add_string(out, statement->mnemonic->text);
@@ -50,7 +48,7 @@ void ptx_print_instruction(const struct ptx_statement *statement, struct text *o
     add_string(out, ";");
 }
 
-static void add_parameters(struct text *out, const struct ptx_parameters *parameters) {
+void ptx_print_parameters(const struct ptx_parameters *parameters, struct text *out) {
     if (!parameters->is_written)
         return;
     add_string(out, "(");
@@ -61,32 +59,35 @@ static void add_parameters(struct text *out, const struct ptx_parameters *parame
     add_string(out, ") ");
 }
 
-static void add_function(struct text *out, const struct ptx_function *function) {
+void ptx_print_head(const struct ptx_function *function, struct text *out) {
     add_bytes(out, function->opening);
     add_string(out, " ");
-    add_parameters(out, &function->results);
+    ptx_print_parameters(&function->results, out);
     text_add(out, "%s ", function->name);
-    add_parameters(out, &function->parameters);
+    ptx_print_parameters(&function->parameters, out);
     add_bytes(out, function->attributes);
+}
+
+void ptx_print_statement(const struct ptx_statement *statement, struct text *out) {
+    if (statement->kind == STATEMENT_INSTRUCTION)
+        ptx_print_instruction(statement, out);
+    else if (statement->kind == STATEMENT_LABEL)
+        text_add(out, "%s:", statement->label);
+    else
+        add_bytes(out, statement->kind == STATEMENT_LOCATION ? statement->location->text : statement->text);
+}
+
+void ptx_print_body(const struct ptx_function *function, struct text *out) {
     add_string(out, function->has_body ? "" : ";");
     each_item (statement, &function->statements) {
         add_string(out, "\n");
-        if (statement->kind == STATEMENT_INSTRUCTION)
-            ptx_print_instruction(statement, out);
-        else if (statement->kind == STATEMENT_LABEL)
-            text_add(out, "%s:", statement->label);
-        else
-            add_bytes(out, statement->kind == STATEMENT_LOCATION ? statement->location->text
-                                                                 : statement->text);
+        ptx_print_statement(statement, out);
     }
 }
 
 void ptx_print(const struct ptx_module *module, struct text *out) {
     each_item (item, &module->items) {
-        if (item->function)
-            add_function(out, item->function);
-        else
-            add_bytes(out, item->text);
+        if (item->function) {ptx_print_head(item->function, out); ptx_print_body(item->function, out);} else {add_bytes(out, item->text);}
         add_string(out, "\n");
     }
 }

@@ -8,6 +8,14 @@ const struct ptx_function *called_function(const struct ptx_statement *call) {
                : NULL;
 }
 
+struct ptx_operand call_list(const struct ptx_statement *call, bool results) {
+    bool has_results = call->operand_count && call->operands->kind == OPERAND_LIST;
+    uint32_t at = results ? 0 : 1U + has_results;
+    return at < call->operand_count && call->operands[at].kind == OPERAND_LIST
+               ? call->operands[at]
+               : (struct ptx_operand){.kind = OPERAND_LIST};
+}
+
 /* One that names how many threads take part is meant for a part of the block. */
 static bool is_block_barrier(const struct ptx_statement *statement) {
     const struct ptx_mnemonic *mnemonic = statement->mnemonic;
@@ -49,9 +57,9 @@ struct call_edge {
     size_t callee;
 };
 
-typedef ARRAY(struct call_edge) call_list;
+typedef ARRAY(struct call_edge) call_edges;
 
-static unsigned own_traits(const struct ptx_function *function, call_list *calls) {
+static unsigned own_traits(const struct ptx_function *function, call_edges *calls) {
     unsigned traits = 0;
     each_item (statement, &function->statements) {
         if (statement->kind != STATEMENT_INSTRUCTION)
@@ -79,7 +87,7 @@ struct function_summary *ptx_summarise(const struct ptx_module *module) {
     size_t count = module->functions.count;
     struct function_summary *summaries = allocate(count * sizeof *summaries);
     AUTO_FREE size_t *first_call = allocate(count * sizeof *first_call);
-    call_list calls = {0};
+    call_edges calls = {0};
     ARRAY(size_t) changed = {0};
     for (size_t i = 0; i < count; i++) {
         summaries[i].traits = own_traits(module->functions.items[i], &calls);

@@ -26,5 +26,9 @@ add_ptx(tensor70 tensor 70 64)
 add_ptx(tensor75 tensor 75 65)
 add_ptx(tensor80 tensor 80 70)
 
+add_source(runtime ../../sanitize/layout.h ../../sanitize/runtime.cl)
+add_ptx(runtime runtime 30 32)
+set(CHECKING_RUNTIME ${built}/runtime.ptx PARENT_SCOPE)
+
 add_custom_target(kernels DEPENDS ${programs})
 set(KERNEL_PROGRAMS ${programs} PARENT_SCOPE)

@@ -1,0 +1,71 @@
+/* What checked kernels share with the host. It is C and OpenCL C. */
+#ifdef __OPENCL_C_VERSION__
+typedef uint uint32_t;
+typedef ulong uint64_t;
+#else
+#pragma once
+#include <stdint.h>
+#endif
+
+/* Sizes, with a start of 0, that let every real address pass. A freed buffer has size 0. */
+#define SIZE_OF_NO_POINTER ((uint64_t)1 << 62)
+#define SIZE_OF_MIXED_POINTERS (SIZE_OF_NO_POINTER + 1)
+
+enum {
+    MOST_POINTER_SLOTS = 48,
+    MOST_VIOLATIONS = 500 /* in a context */
+};
+
+struct bounds {
+    uint64_t start;
+    uint64_t size;
+};
+
+/* The parameter that a checked kernel or function has after its own. It ends with its last slot. */
+struct checks_parameter {
+    uint64_t tally; /* the address of a struct tally */
+    uint64_t table; /* the address of the address of a struct buffer_table */
+    uint64_t kernel_key; /* its number, in the upper half */
+    struct bounds slots[MOST_POINTER_SLOTS];
+};
+
+/* Pointers from `reach_start` to `reach_end`, both included, are taken to be of this buffer. */
+struct buffer_row {
+    uint64_t reach_start;
+    uint64_t reach_end;
+    struct bounds bounds;
+};
+
+/* It never changes once a kernel may read it. */
+struct buffer_table {
+    uint64_t own_address;
+    uint64_t count;
+    struct buffer_row rows[]; /* in the order of their addresses */
+};
+
+/* The first bad access of one site in one kernel. */
+struct violation {
+    uint64_t key; /* the kernel's number in the upper half, and the site's; written last */
+    uint64_t count;
+    uint64_t order;
+    uint64_t address;
+    uint64_t bytes;
+    struct bounds bounds;
+    uint32_t block[3];
+    uint32_t thread[3];
+};
+
+/* In the host's memory, so that it outlives a fault. */
+struct violation_page {
+    uint32_t has_news;
+    uint32_t overflowed;
+    struct violation violations[MOST_VIOLATIONS];
+};
+
+/* In the GPU's memory, where atomics are fast. Its rows are parallel to the page's. */
+struct tally {
+    uint64_t page;
+    uint64_t violation_count;
+    uint64_t keys[MOST_VIOLATIONS];
+    uint64_t counts[MOST_VIOLATIONS];
+};

@@ -1,0 +1,120 @@
+/* Which functions get a checked copy, and which bounds each needs. */
+#include "ptx/flow.h"
+#include "sanitize/plans.h"
+
+enum {
+    PARAMETER_LIMIT = 4096,
+    LARGE_PARAMETER_LIMIT = 32764 /* from Volta and CUDA 12.1 on, for a kernel that is past the first */
+};
+
+/* -1 if not even the parameter's head fits. */
+static int64_t slots_that_fit(const struct ptx_function *function) {
+    uint64_t used = 0;
+    each_item (item, &function->parameters) {
+        if (!(*item)->size && (*item)->space != SPACE_REGISTER)
+            return -1;
+        used += -used % (*item)->alignment + (*item)->size;
+    }
+    uint64_t limit = used > PARAMETER_LIMIT ? LARGE_PARAMETER_LIMIT : PARAMETER_LIMIT;
+    used += -used % sizeof(uint64_t) + checks_parameter_size(0);
+    if (!function->is_kernel || used + MOST_POINTER_SLOTS * sizeof(struct bounds) <= limit)
+        return MOST_POINTER_SLOTS;
+    return used > limit ? -1 : (int64_t)((limit - used) / sizeof(struct bounds));
+}
+
+/* The system calls check their own arguments, or take none that point. */
+static bool is_unchecked_call(const struct ptx_statement *call) {
+    const struct ptx_function *callee = called_function(call);
+    return !callee || callee->has_body;
+}
+
+static void need_bounds(const struct function_plan *plans, struct function_plan *plan) {
+    struct origins *origins = &plan->origins;
+    each_item (statement, &origins->function->statements) {
+        struct accesses accesses = accesses_of(statement);
+        plan->has_untraced |= accesses.some_are_unknown;
+        for (size_t i = 0; i < accesses.count; i++) {
+            plan->has_untraced |= origin_of(origins, accesses.items[i].address) == ORIGIN_NUMBER;
+            origins_need(origins, accesses.items[i].address, true);
+        }
+        const struct function_plan *callee = copied_callee(plans, statement);
+        if (!callee && statement->kind == STATEMENT_INSTRUCTION &&
+            statement->mnemonic->op == OP_CALL)
+            plan->has_untraced |= is_unchecked_call(statement);
+        /* All that the callee may come to need, as it may in turn call this function. */
+        for (size_t i = 0; callee && i < callee->origins.list.count; i++)
+            if (callee->origins.list.items[i].rule == RULE_PARAMETER)
+                origins_need(origins,
+                             passed_pointer(origins->function, statement,
+                                            callee->origins.list.items[i].slot),
+                             false);
+    }
+}
+
+static void reach_from(struct function_plan *plans, const struct ptx_function *kernel) {
+    ARRAY(const struct ptx_function *) waiting = {0};
+    *array_push(&waiting) = kernel;
+    plans[kernel->number].is_reached = true;
+    while (waiting.count) {
+        const struct ptx_function *function = waiting.items[--waiting.count];
+        struct function_plan *plan = &plans[function->number];
+        int64_t slots = slots_that_fit(function);
+        plan->is_copied = slots >= 0 && origins_init(&plan->origins, function, (size_t)slots);
+        each_item (statement, &function->statements) {
+            const struct ptx_function *callee =
+                statement->kind == STATEMENT_INSTRUCTION && statement->mnemonic->op == OP_CALL
+                    ? called_function(statement)
+                    : NULL;
+            if (!callee || !callee->has_body || callee->is_kernel ||
+                plans[callee->number].is_reached)
+                continue;
+            plans[callee->number].is_reached = true;
+            *array_push(&waiting) = callee;
+        }
+    }
+    free(waiting.items);
+}
+
+/* Gives whether anything changed. */
+static bool inherit_from_callees(const struct ptx_module *module, struct function_plan *plans) {
+    bool changed = false;
+    each_item (function, &module->functions) {
+        struct function_plan *plan = &plans[(*function)->number];
+        for (size_t i = 0; plan->is_copied && i < (*function)->statements.count; i++) {
+            const struct function_plan *callee =
+                copied_callee(plans, &(*function)->statements.items[i]);
+            if (!callee)
+                continue;
+            changed |= callee->looks_up > plan->looks_up || callee->has_untraced > plan->has_untraced;
+            plan->looks_up |= callee->looks_up;
+            plan->has_untraced |= callee->has_untraced;
+        }
+    }
+    return changed;
+}
+
+struct error *plans_init(struct plans *plans, const struct ptx_module *module,
+                         const struct kernel_filter *filter) {
+    plans->count = module->functions.count;
+    plans->items = allocate((plans->count + 1) * sizeof *plans->items);
+    each_item (function, &module->functions)
+        if ((*function)->is_kernel && kernel_filter_takes(filter, (*function)->name))
+            reach_from(plans->items, *function);
+    each_item (plan, plans) {
+        if (!plan->is_copied)
+            continue;
+        need_bounds(plans->items, plan);
+        if (!origins_settle(&plan->origins))
+            return error_create("its pointers are too tangled to follow");
+        plan->looks_up = plan->origins.looks_up;
+    }
+    while (inherit_from_callees(module, plans->items))
+        continue;
+    return NULL;
+}
+
+void plans_deinit(struct plans *plans) {
+    each_item (plan, plans)
+        origins_deinit(&plan->origins);
+    free(plans->items);
+}

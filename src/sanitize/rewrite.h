@@ -1,0 +1,29 @@
+/* Rewrites a module, so that each kernel has a checked twin beside it. The twin's name ends in
+ * CHECKED_SUFFIX, and it takes a struct checks_parameter after the kernel's own. */
+#pragma once
+
+#include "base/cursor.h"
+#include "sanitize/exchange.h"
+#include "sanitize/filter.h"
+
+#define REWRITE_WORKER "rewrite"
+
+struct rewrite_input {
+    struct bytes ptx;
+    struct bytes cubin; /* that the driver would have run, if any */
+    const struct kernel_filter *filter;
+};
+
+struct rewritten {
+    ARRAY(struct rewritten_kernel) kernels;
+    struct text names;
+    struct text sites;
+    struct text ptx; /* empty if no kernel has a twin */
+};
+
+MUST_CHECK struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *result);
+void rewritten_deinit(struct rewritten *result);
+
+/* serving.c: answers the request on standard input. The words are pairs of an option, "+" or "-",
+ * and a list of kernel names to take or to leave. */
+void serve_rewrite(char *const *words);

@@ -1,0 +1,118 @@
+/* The worker that rewrites one module for the recorder. */
+#include <stdio.h>
+
+#include "binary/gpu_code.h"
+#include "knowledge/packages.h"
+#include "sanitize/rewrite.h"
+
+struct choice {
+    struct gpu_code code;
+    uint8_t *unpacked_cubin;
+    uint8_t *unpacked_ptx;
+    struct text kept_ptx;
+    struct rewrite_input input;
+};
+
+static void choice_deinit(struct choice *choice) {
+    gpu_code_deinit(&choice->code);
+    free(choice->unpacked_cubin);
+    free(choice->unpacked_ptx);
+    text_deinit(&choice->kept_ptx);
+}
+
+static struct error *read_module(struct bytes bytes, struct gpu_code *code) {
+    struct code_site site = {"", ROLE_REGISTERED};
+    struct gpu_image image = {.payload = bytes, .size = bytes.size};
+    if (is_fatbin(bytes))
+        return fatbin_read(bytes, site, code, &(size_t){0});
+    if (is_cubin(bytes))
+        image.target = cubin_target(bytes);
+    else if (!ptx_target(bytes, &image.target))
+        return error_create("not device code");
+    gpu_code_add_image(code, site, image);
+    return NULL;
+}
+
+/* One text must serve every GPU, so the driver must have picked the same image for all. */
+static const struct gpu_image *image_for_all(const struct gpu_code *code, const int32_t *gpus) {
+    const struct gpu_image *image = NULL;
+    for (size_t i = 0; code->modules.count && i < MOST_GPU_KINDS && gpus[i]; i++) {
+        const struct gpu_image *own = module_image_for(code, code->modules.items, gpus[i]);
+        if (i && own != image)
+            return NULL;
+        image = own;
+    }
+    return image;
+}
+
+/* PTX for another architecture than the machine code's can be other code, through __CUDA_ARCH__. */
+static enum coverage choose(struct bytes bytes, const int32_t *gpus, struct choice *choice) {
+    AUTO_ERROR *error = read_module(bytes, &choice->code);
+    const struct gpu_image *taken = error ? NULL : image_for_all(&choice->code, gpus);
+    if (!taken)
+        return error ? COVERAGE_UNREADABLE : gpus[1] ? COVERAGE_MIXED_GPUS : COVERAGE_NO_PTX;
+    const struct gpu_image *ptx = NULL;
+    bool has_older = false;
+    each_item (image, &choice->code.images) {
+        if (image->target.kind != CODE_PTX || !target_runs_on(image->target, *gpus))
+            continue;
+        has_older = true;
+        if (image->target.arch == taken->target.arch && image->target.suffix == taken->target.suffix)
+            ptx = image;
+    }
+    if (taken->target.kind == CODE_SASS)
+        error = image_unpack(taken, &choice->unpacked_cubin, &choice->input.cubin);
+    if (ptx && !error)
+        error = image_unpack(ptx, &choice->unpacked_ptx, &choice->input.ptx);
+    if (!ptx) {
+        cubin_add_ptx(choice->input.cubin, &choice->kept_ptx);
+        choice->input.ptx =
+            (struct bytes){(const uint8_t *)choice->kept_ptx.bytes, choice->kept_ptx.length};
+    }
+    return error                    ? COVERAGE_UNREADABLE
+           : choice->input.ptx.size ? COVERAGE_EXACT
+           : has_older              ? COVERAGE_OLDER_PTX
+                                    : COVERAGE_NO_PTX;
+}
+
+static enum coverage rewrite_module(const struct rewrite_request *request, struct bytes bytes,
+                                    const struct kernel_filter *filter, struct rewritten *result) {
+    /* Compiling theirs would take minutes. */
+    if (know_library(request->binary) & ~LIBRARY_COMPILER && !strstr(request->binary, "cudart"))
+        return COVERAGE_VENDOR;
+    SCOPED(choice_deinit) struct choice choice = {.input.filter = filter};
+    enum coverage coverage = choose(bytes, request->gpus, &choice);
+    if (coverage != COVERAGE_EXACT)
+        return coverage;
+    AUTO_ERROR *error = rewrite_ptx(&choice.input, result);
+    return COVERAGE_UNREADABLE;
+}
+
+static void send_text(const struct text *text) {
+    fwrite(text_view(text), 1, text->length + 1, stdout);
+}
+
+void serve_rewrite(char *const *words) {
+    SCOPED(kernel_filter_deinit) struct kernel_filter filter = {0};
+    for (; *words && words[1]; words += 2)
+        error_destroy(kernel_filter_add(&filter, words[1], **words == '-'));
+    struct rewrite_request request;
+    if (!fread(&request, sizeof request, 1, stdin) || request.size >> 20 > LARGEST_IMAGE_MIB)
+        return;
+    request.binary[sizeof request.binary - 1] = '\0';
+    AUTO_FREE uint8_t *module = allocate(request.size + 1);
+    if (!fread(module, request.size, 1, stdin))
+        return;
+    SCOPED(rewritten_deinit) struct rewritten result = {0};
+    enum coverage of_others =
+        rewrite_module(&request, (struct bytes){module, request.size}, &filter, &result);
+    struct rewrite_answer answer = {of_others, (uint32_t)result.kernels.count,
+                                    result.names.length + 1, result.sites.length + 1,
+                                    result.ptx.length + 1};
+    fwrite(&answer, sizeof answer, 1, stdout);
+    each_item (kernel, &result.kernels)
+        fwrite(kernel, sizeof *kernel, 1, stdout);
+    send_text(&result.names);
+    send_text(&result.sites);
+    send_text(&result.ptx);
+}
