@@ -18,6 +18,7 @@ from statistics import mean, median, stdev
 from builds import inspecting
 from hardware import check_up, testing
 from kernels import linting, scoring
+from sanitizing import sanitizing
 
 from logs import reading_logs
 
@@ -188,6 +189,7 @@ def main() -> None:
             "doctor",
             "logs",
             "lint",
+            "sanitize",
         ],
     )
     parser.add_argument("--cuobjdump", default=shutil.which("cuobjdump"), help="the peer's path")
@@ -203,6 +205,10 @@ def main() -> None:
     parser.add_argument(
         "--nvbandwidth", default=shutil.which("nvbandwidth"), help="the peer's path"
     )
+    parser.add_argument(
+        "--compute-sanitizer", default=shutil.which("compute-sanitizer"), help="the peer's path"
+    )
+    parser.add_argument("--polybench", type=Path, help="a folder of PolyBench/GPU's programs")
     parser.add_argument("dumps", nargs="*", type=Path, help="more core dumps to time")
     options = parser.parse_args()
 
@@ -221,12 +227,16 @@ def main() -> None:
             "-c",
             "import importlib.util as u; assert u.find_spec('torch')",
         ]
-        if subprocess.run(find_torch, capture_output=True, check=False).returncode:
+        has_torch = not subprocess.run(find_torch, capture_output=True, check=False).returncode
+        if not has_torch:
             print(f"| PyTorch training step | not measured: {options.python} has no PyTorch |")
         elif wanted("training"):
             training(options.rounds, options.copies, options.python)
         if wanted("memory"):
             memory()
+        if wanted("sanitize"):
+            train = [options.python, str(ROOT / "bench" / "train.py")] if has_torch else None
+            sanitizing(GPUWHY, options.compute_sanitizer, HELPERS, train, options.polybench)
         if wanted("test"):
             testing(GPUWHY, options.cuda_memtest, options.nvbandwidth)
         if wanted("doctor"):

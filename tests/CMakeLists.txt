@@ -23,7 +23,7 @@ function(add_fake target folder name)
     target_link_options(${target} PRIVATE LINKER:-Bsymbolic)
     target_link_libraries(${target} Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
-add_fake(fake_cuda fake cuda fake/libcuda.c fake/gpu.c)
+add_fake(fake_cuda fake cuda fake/libcuda.c fake/gpu.c fake/memory.c fake/twins.c)
 add_fake(fake_nvml fake nvidia-ml fake/nvml.c)
 add_fake(cards_cuda cards cuda fake/cards_cuda.c)
 add_fake(cards_nvml cards nvidia-ml fake/cards_nvml.c)
@@ -69,11 +69,12 @@ add_dependencies(helpers unit_tests fake_nvml loader_user script_linked script_p
 
 # The PTX serves GPUs that have no machine code here.
 set(portable -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90)
+set(lines -lineinfo)
 function(add_cuda output source)
     get_filename_component(source ${source} ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
     add_custom_command(
         OUTPUT ${out}/${output} DEPENDS ${source}
-        COMMAND ${CUDA_ROOT}/bin/nvcc -O3 -lineinfo -L${CUDA_ROOT}/lib ${ARGN}
+        COMMAND ${CUDA_ROOT}/bin/nvcc -O3 ${lines} -L${CUDA_ROOT}/lib ${ARGN}
                 ${source} -o ${out}/${output} VERBATIM)
     add_custom_target(cuda_${output} DEPENDS ${out}/${output})
     add_dependencies(helpers cuda_${output})
@@ -93,6 +94,17 @@ set(foreign -gencode arch=compute_110,code=sm_110)
 add_cuda(faults_foreign ${programs}/faults.cu ${foreign})
 add_cuda(foreign.fatbin ${programs}/script_kernels.cu ${foreign} -fatbin)
 add_cuda(script_kernels.fatbin ${programs}/script_kernels.cu ${portable} -fatbin)
+set(with_ptx -gencode arch=compute_80,code=compute_80 -gencode arch=compute_90,code=[sm_90,compute_90])
+add_cuda(checked.fatbin ${programs}/script_kernels.cu ${with_ptx} -fatbin)
+add_cuda(memory_errors ${programs}/memory_errors.cu ${with_ptx} -g)
+add_cuda(memory_errors.ptx ${programs}/memory_errors.cu -arch=compute_90 -ptx)
+add_cuda(memory_errors.cubin ${programs}/memory_errors.cu -arch=sm_90 -cubin)
+# The first two have neither PTX nor line tables, as frameworks are built.
+set(lines "")
+add_cuda(bare.fatbin ${programs}/script_kernels.cu -gencode arch=compute_90,code=sm_90 -fatbin)
+add_cuda(memory_errors_bare ${programs}/memory_errors.cu -gencode arch=compute_90,code=sm_90 -g)
+add_cuda(memory_errors_debug ${programs}/memory_errors.cu -arch=compute_80 -g -G -w)
+set(lines -lineinfo)
 
 # One kernel for many targets. A name such as sm_80+compute_90 lists what the fatbin holds.
 set(one ${programs}/one_kernel.cu)
@@ -127,7 +139,7 @@ add_cuda(range_profile.ptx ${divergent} -arch=compute_90 -ptx)
 add_cuda(range_profile.cubin ${divergent} -arch=sm_90 -cubin)
 add_cuda(range_profile.fatbin ${divergent} ${portable} -gencode arch=compute_90,code=compute_90 -fatbin)
 add_cuda(particles examples/particles.cu ${portable} -g)
-add_cuda(five_kernels bench/five_kernels.cu ${portable})
+add_cuda(five_kernels bench/five_kernels.cu ${with_ptx})
 
 add_custom_target(bench_helpers)
-add_dependencies(bench_helpers cuda_five_kernels cuda_row_variance cuda_script_kernels.fatbin script_linked)
+add_dependencies(bench_helpers cuda_memory_errors cuda_five_kernels cuda_row_variance cuda_script_kernels.fatbin script_linked)

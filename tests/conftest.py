@@ -48,6 +48,24 @@ def bare(tmp_path):
     return Machine(tmp_path, fake=False)
 
 
+@pytest.fixture
+def checked_gpu(gpu):
+    gpu.verb = "sanitize"
+    return gpu
+
+
+@pytest.fixture
+def checked_fake(fake):
+    fake.verb = "sanitize"
+    return fake
+
+
+@pytest.fixture
+def checked(either):
+    either.verb = "sanitize"
+    return either
+
+
 @pytest.fixture(params=["fake", "real"])
 def either(request, tmp_path):
     """The same test on both keeps the fake driver honest."""

@@ -136,6 +136,7 @@ class Machine:
         self.temporary = folder / "tmp"
         self.temporary.mkdir()
         self.prefix = []
+        self.verb = "run"
         self.env = {**os.environ, "SCRIPT_KERNELS": str(HELPERS), "TMPDIR": str(self.temporary)}
         if fake:
             self.env["LD_LIBRARY_PATH"] = str(HELPERS / "fake")
@@ -155,7 +156,7 @@ class Machine:
     def start(self, command, *options, env=None, **popen):
         popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
         return subprocess.Popen(
-            [*self.prefix, GPUWHY, "run", "--report", self.report_path, *options, "--", *command],
+            [*self.prefix, GPUWHY, self.verb, "--report", self.report_path, *options, "--", *command],
             env={**self.env, **(env or {})},
             cwd=self.folder,
             **popen,

@@ -41,6 +41,14 @@ struct error *parse_bytes(const char *written, uint64_t *bytes) {
     return NULL;
 }
 
+struct error *parse_whole(const char *written, uint64_t most, uint64_t *number) {
+    char *end;
+    *number = strtoull(written, &end, 10);
+    return end > written && !*end && !strchr(written, '-') && *number <= most
+               ? NULL
+               : error_create("expected a whole number up to %s, not '%s'", label_count(most).text, written);
+}
+
 struct label label_seconds(double seconds) {
     struct label label;
     if (seconds < 0.9995)

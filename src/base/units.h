@@ -16,6 +16,9 @@ MUST_CHECK struct error *parse_seconds(const char *written, double *seconds);
 /* Reads a size of at least 1M, such as 256M, 1.5G or 4GiB. */
 MUST_CHECK struct error *parse_bytes(const char *written, uint64_t *bytes);
 
+/* Reads a whole number from 0 to `most`. */
+MUST_CHECK struct error *parse_whole(const char *written, uint64_t most, uint64_t *number);
+
 struct label label_seconds(double seconds);
 struct label label_bytes(uint64_t bytes);
 /* 1,234,567 */

@@ -19,6 +19,7 @@ struct command {
 };
 
 extern const struct command run_command;
+extern const struct command sanitize_command;
 extern const struct command doctor_command;
 extern const struct command explain_command;
 extern const struct command inspect_command;

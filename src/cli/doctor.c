@@ -39,11 +39,10 @@ struct request {
 };
 
 static struct error *parse_count(const char *name, const char *written, long least, long *count) {
-    char *end;
-    *count = strtol(written, &end, 10);
-    return end > written && !*end && *count >= least && *count <= INT32_MAX
-               ? NULL
-               : error_create("%s takes a whole number from %ld, not '%s'", name, least, written);
+    uint64_t number;
+    AUTO_ERROR *error = parse_whole(written, INT32_MAX, &number);
+    *count = (long)number;
+    return error || *count < least ? error_create("%s takes a whole number from %ld, not '%s'", name, least, written) : NULL;
 }
 
 static struct error *take_option(void *context, int option, const char *value) {

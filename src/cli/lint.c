@@ -1,3 +1,4 @@
+#include "knowledge/hazards.h"
 #include "lint/lint.h"
 
 #include "base/os.h"
@@ -59,6 +60,13 @@ static struct error *parse_block(const char *written, uint32_t block[3]) {
                : error_create("--block: '%s' is not 1 to 1024 threads, like 128 or 16,16", written);
 }
 
+static struct error *read_suppressions(const char *path, suppression_list *list) {
+    const char *checks[HAZARD_COUNT + 1] = {0};
+    for (enum hazard_kind kind = 0; kind < HAZARD_COUNT; kind++)
+        checks[kind] = know_hazard(kind)->check;
+    return suppressions_read(path, checks, list);
+}
+
 static struct error *take_option(void *context, int option, const char *value) {
     struct lint_options *options = context;
     if (option == OPTION_GPU)
@@ -66,7 +74,7 @@ static struct error *take_option(void *context, int option, const char *value) {
     if (option == OPTION_BLOCK)
         return parse_block(value, options->block);
     if (option == OPTION_SUPPRESSIONS)
-        return suppressions_read(value, &options->suppressions);
+        return read_suppressions(value, &options->suppressions);
     if (!*value)
         return error_create("-%c needs a value", option);
     *array_push(&options->compiler_flags) =

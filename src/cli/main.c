@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
-    &run_command,     &doctor_command, &test_command,    &cuda_memtest_command,
+    &run_command, &sanitize_command,     &doctor_command, &test_command,    &cuda_memtest_command,
     &inspect_command, &lint_command,   &explain_command, &worker_command};
 
 static void print_help(FILE *stream) {
@@ -18,6 +18,7 @@ static void print_help(FILE *stream) {
     fputs("\nExamples:\n"
           "  gpuwhy run -- python train.py        explain a crash or hang on its first run\n"
           "  gpuwhy run --dump -- ./simulate      stop at the fault, and show its source line\n"
+          "  gpuwhy sanitize -- ./simulate        find overruns that do not crash, with no rebuild\n"
           "  gpuwhy doctor                        check this machine's driver, set-up and GPUs\n"
           "  gpuwhy explain train.log dmesg.txt   say what a log or an error code means\n"
           "  gpuwhy test                          test every GPU's memory, arithmetic and links\n"

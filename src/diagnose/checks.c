@@ -34,6 +34,11 @@ void check_add(struct diagnosis *diagnosis, const char *topic, enum check_status
         {TOPIC_PYTHON, "the Python environment"},
         {TOPIC_STACKS, "some threads"},
         {TEST_LAUNCH, "a launch"},
+{TOPIC_MEMCHECK, "small overruns"},
+{TOPIC_OTHER_TOOLS, "races, barriers and uninitialised reads"},
+{TOPIC_LEAKS, "leaks"},
+{TOPIC_TENSORS, "overruns between some tensors"},
+{TOPIC_LOADED_POINTERS, "some pointers that kernels load"},
         {"other-code", "some device code"},
         {"run-time-code", "code that is compiled at run time"},
     };

@@ -17,6 +17,8 @@ void rule_builds(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_slow_loads(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_symptoms(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_hazards(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_memory_errors(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_coverage(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_checks(const struct facts *facts, struct diagnosis *diagnosis);
 
 /* checks.c. `device` may be null. */
@@ -116,6 +118,9 @@ char *suspects_label(const struct suspects *suspects);
 /* Sets the finding's kernel or candidates, and adds the launches as evidence. */
 void suspects_describe(const struct suspects *suspects, const struct facts *facts,
                        struct finding *finding);
+
+/* memory_errors.c */
+void describe_freed_argument(const struct fact *argument, struct finding *finding);
 
 /* watchdog.c: adds a finding if a watchdog may explain `fault`, and returns it; or null. */
 struct finding *blame_watchdog(const struct facts *facts, const struct fact *fault,

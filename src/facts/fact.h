@@ -44,6 +44,11 @@ enum field {
 #define TOPIC_STACKS "stacks"
 #define TOPIC_SENSORS "sensors"
 #define TOPIC_FINDINGS "findings"
+#define TOPIC_MEMCHECK "memcheck"
+#define TOPIC_OTHER_TOOLS "other-tools"
+#define TOPIC_LEAKS "leaks"
+#define TOPIC_TENSORS "tensors"
+#define TOPIC_LOADED_POINTERS "loaded-pointers"
 #define TOPIC_TEST "test" /* the fact names the test, or else stands for all of a device's */
 
 /* Hardware tests. Each library is a test of its own, and so is each of cuda_memtest's. */

@@ -2,6 +2,20 @@
 #pragma once
 
 #include "facts/fact.h"
+#include "lint/suppressions.h"
+
+#define SUPPRESS_ACCESS "access"
+#define SUPPRESS_FREE "free"
+#define SUPPRESS_LEAK "leak"
+
+struct check_options {
+    bool all_tools;
+    bool finds_leaks;
+    uint64_t launches_to_skip;
+    uint64_t launches_to_check; /* 0 for all */
+    text_list kernel_filters;   /* as serve_rewrite() takes them */
+    suppression_list suppressions;
+};
 
 enum job_event {
     JOB_STALLED,
@@ -11,7 +25,8 @@ enum job_event {
 
 struct job_options {
     char **command;
-    bool dump;
+    const struct check_options *checking; /* null but under `sanitize` */
+bool dump;
     const char *save_dump;
     /* In seconds. The last two are 0 when not asked for. */
     double stall_after;

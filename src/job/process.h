@@ -9,7 +9,11 @@ struct process {
     long pid;
     const struct ring *ring;
     struct host_symbols *symbols; /* shared by the job's processes */
-    struct progress progress;
+    const struct check_options *checking; /* or null */
+struct progress progress;
+double began;
+bool has_ended;
+bool findings_announced;
     bool fault_announced;
     bool drop_announced;
 };

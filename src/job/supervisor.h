@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/channel.h"
+#include "job/checking.h"
 #include "job/dumps.h"
 #include "job/hang_lint.h"
 #include "job/job.h"
@@ -34,6 +35,7 @@ struct supervisor {
     struct dumps dumps;
     struct hang_lint lint;
     struct stopping stopping;
+shared_buffers shared;
     struct host_symbols *symbols;
     ARRAY(struct process *) processes;
     process_list seen;    /* the job's first process, and those that used CUDA */

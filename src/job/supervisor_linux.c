@@ -1,8 +1,10 @@
 /* Starts the job and follows it to its end. */
+#include <inttypes.h>
 #include <math.h>
 #include <sys/wait.h>
 #include <uv.h>
 
+#include "base/descriptor.h"
 #include "base/mps.h"
 #include "base/os.h"
 #include "job/relay.h"
@@ -34,7 +36,9 @@ static void settle(struct supervisor *supervisor, size_t index) {
         stall_note_death(process);
     progress_finish(process, supervisor->options->watchdog);
     dumps_settle(&supervisor->dumps, process->ring->pid);
-    run_facts_settle(supervisor, process);
+    process->has_ended = true;
+checking_forget(&supervisor->shared, process->pid);
+run_facts_settle(supervisor, process);
     ring_release(process->ring);
     facts_deinit(&process->progress.facts);
     free(process);
@@ -49,7 +53,8 @@ static void add_process(struct supervisor *supervisor, const struct news *news) 
     process->pid = news->pid;
     process->ring = news->ring;
     process->symbols = supervisor->symbols;
-    process->progress.sampled_at = os_steady_time();
+    process->checking = supervisor->options->checking;
+process->began = process->progress.sampled_at = os_steady_time();
     *array_push(&supervisor->processes) = process;
     process_list *seen = &supervisor->seen;
     *(seen->count < MOST_SEEN ? array_push(seen) : &seen->items[1 + news->pid % (MOST_SEEN - 1)]) =
@@ -73,6 +78,8 @@ static void read_news(struct supervisor *supervisor) {
         else if (news.what == NEWS_OPENCL)
             run_facts_add_blind_spot(supervisor, TOPIC_JOB,
                                      "it uses OpenCL, which is not recorded");
+else if (supervisor->options->checking) checking_serve(supervisor->options->checking, &supervisor->shared, &news);
+close_indirect(&news.fd);
     }
     each_item (process, &supervisor->processes)
         if ((*process)->ring->driver_found)
@@ -109,8 +116,11 @@ static void follow(struct supervisor *supervisor, struct process *process, doubl
         notify(supervisor, JOB_FAULTED);
     } else if (!process->drop_announced && process_dropped_launch(process, now)) {
         process->drop_announced = true;
-        notify(supervisor, JOB_FAULTED);
-    }
+notify(supervisor, JOB_FAULTED);
+} else if (process->checking && !process->findings_announced && process_has_findings(process)) {
+process->findings_announced = true;
+notify(supervisor, JOB_FAULTED);
+}
 }
 
 /* False once there is nothing more to wait for. */
@@ -189,9 +199,10 @@ static void supervise(struct supervisor *supervisor) {
 static struct error *attach_recorder(struct supervisor *supervisor, text_list *environment) {
     const struct job_options *options = supervisor->options;
     TRY(channel_init(&supervisor->channel));
-    AUTO_FREE char *settings =
-        format_text("%s:%s:%d", supervisor->channel.name, supervisor->channel.token,
-                    (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0));
+    const struct check_options *checking = options->checking ? options->checking : &(struct check_options){0};
+int modes = (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0) + (options->checking ? MODE_CHECK : 0) + (checking->kernel_filters.count ? MODE_CHECK_SOME : 0);
+AUTO_FREE char *settings = format_text("%s:%s:%d:%" PRIu64 ":%" PRIu64, supervisor->channel.name, supervisor->channel.token, modes, checking->launches_to_skip, checking->launches_to_check);
+if (options->checking) checking_set_environment(environment);
     return environment_add_recorder(environment, settings);
 }
 
@@ -229,7 +240,9 @@ static void supervisor_deinit(struct supervisor *supervisor) {
     host_symbols_destroy(supervisor->symbols);
     facts_deinit(&supervisor->settled);
     hang_lint_deinit(&supervisor->lint);
-    free(supervisor->processes.items);
+    checking_forget(&supervisor->shared, 0);
+free(supervisor->shared.items);
+free(supervisor->processes.items);
     free(supervisor->seen.items);
     free(supervisor->stopping.awaited.items);
     free(supervisor->stopping.victims.items);

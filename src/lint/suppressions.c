@@ -6,7 +6,6 @@
 
 #include "base/input.h"
 #include "binary/demangle.h"
-#include "knowledge/hazards.h"
 
 static char *trimmed(const char *start, const char *end) {
     while (start < end && isspace((unsigned char)*start))
@@ -16,21 +15,18 @@ static char *trimmed(const char *start, const char *end) {
     return format_text("%.*s", (int)(end - start), start);
 }
 
-static struct error *check_name(const char *check) {
+static struct error *check_name(const char *check, const char *const *known) {
     AUTO_TEXT names = {0};
-    for (enum hazard_kind kind = 0; kind < HAZARD_COUNT; kind++) {
-        const char *name = know_hazard(kind)->check;
-        if (strcasecmp(name, check) == 0)
+    for (; *known; known++) {
+        if (strcasecmp(*known, check) == 0)
             return NULL;
-        if (!strstr(text_view(&names), name))
-            text_add(&names, "%s, ", name);
+        if (!strstr(text_view(&names), *known))
+            text_add(&names, "%s, ", *known);
     }
-    return same_text(check, "*")
-               ? NULL
-               : error_create("'%s' is not one of %sor *", check, text_view(&names));
+    return same_text(check, "*") ? NULL : error_create("'%s' is not one of %sor *", check, text_view(&names));
 }
 
-static struct error *read_line(const char *start, const char *end, suppression_list *list) {
+static struct error *read_line(const char *start, const char *end, const char *const *checks, suppression_list *list) {
     for (const char *at = start; at < end; at++)
         end = *at == '#' && (at == start || isspace((unsigned char)at[-1])) ? at : end;
     AUTO_FREE char *line = trimmed(start, end);
@@ -38,14 +34,14 @@ static struct error *read_line(const char *start, const char *end, suppression_l
     if (!*line)
         return NULL;
     if (!colon || !colon[1])
-        return error_create("expected CHECK:PATTERN, such as race:reduce.cu:17");
+        return error_create("expected CHECK:PATTERN, such as *:reduce.cu:17");
     AUTO_FREE char *pattern = trimmed(colon + 1, strchr(line, 0));
     struct suppression *suppression = array_push(list);
     *suppression = (struct suppression){trimmed(line, colon), demangle(pattern)};
-    return check_name(suppression->check);
+    return check_name(suppression->check, checks);
 }
 
-static struct error *read_all(const char *path, suppression_list *list) {
+static struct error *read_all(const char *path, const char *const *checks, suppression_list *list) {
     AUTO_INPUT input = {0};
     AUTO_CONTENT content = {0};
     AUTO_TEXT text = {0};
@@ -54,18 +50,20 @@ static struct error *read_all(const char *path, suppression_list *list) {
     TRY(os_decode_text(content.bytes, &text));
     if (strlen(text_view(&text)) != text.length)
         return error_create("not a text file, or UTF-16 without a byte-order mark");
-    size_t number = 1;
+    /* compute-sanitizer's own files can name no memory error, and so nothing that is reported. */
+if (starts_with(text_view(&text), "<") && strstr(text_view(&text), "<ComputeSanitizerOutput")) return NULL;
+size_t number = 1;
     for (const char *line = text_view(&text); *line; number++) {
         const char *end = line + strcspn(line, "\r\n");
         AUTO_FREE char *where = format_text("line %zu", number);
-        TRY(error_within(where, read_line(line, end, list)));
+        TRY(error_within(where, read_line(line, end, checks, list)));
         line = end + (*end != 0) + starts_with(end, "\r\n");
     }
     return NULL;
 }
 
-struct error *suppressions_read(const char *path, suppression_list *list) {
-    return error_within(path, read_all(path, list));
+struct error *suppressions_read(const char *path, const char *const *checks, suppression_list *list) {
+    return error_within(path, read_all(path, checks, list));
 }
 
 void suppressions_deinit(suppression_list *list) {
@@ -109,7 +107,7 @@ static bool matches(const char *pattern, const char *text, const char *starts, c
 }
 
 bool suppressions_match(const suppression_list *list, const char *check, const struct fact *fact) {
-    AUTO_FREE char *place = list->count ? format_text("%s:%" PRId64, fact_text(fact, F_FILE),
+    AUTO_FREE char *place = list->count && fact_has(fact, F_FILE) ? format_text("%s:%" PRId64, fact_text(fact, F_FILE),
                                                       fact_integer(fact, F_LINE))
                                         : NULL;
     each_item (suppression, list) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "recorder/session.h"
+#include "recorder/sharing.h"
 
 enum {
     PER_THREAD_FLAG = 2,
@@ -24,8 +25,8 @@ void *attach_by_symbol(const char *symbol, void *real) {
         const char *suffix = symbol + length;
         if (!*suffix || strcmp(suffix, "_ptsz") == 0 || strcmp(suffix, "_ptds") == 0)
             return hook(id, *suffix, real);
-    }
-    return real;
+}
+return sharing_attach(symbol, real);
 }
 
 /* The newest row for `name` that `version` allows, or CALL_COUNT. */
@@ -46,7 +47,7 @@ static bool has_changed_since_table(const struct call *query, const void *functi
     void *known = NULL;
     word arguments[CALL_WORDS] = {query->arguments[0], (word)&known, TABLE_VERSION,
                                   query->arguments[3]};
-    call_real(&(struct call){.binding = query->binding, .arguments = arguments});
+    call_driver(&(struct call){.binding = query->binding, .arguments = arguments});
     return known != function;
 }
 
@@ -54,7 +55,7 @@ SELDOM int attach_by_query(const struct call *call) {
     const char *name = call_pointer(call, 0);
     void **function = call_pointer(call, 1);
     int version = (int)call->arguments[2];
-    int result = call_real(call);
+    int result = call_driver(call);
     struct ring *ring = session_ring();
     if (!ring || !name)
         return result;
@@ -63,5 +64,6 @@ SELDOM int attach_by_query(const struct call *call) {
     enum call_id id = result == 0 && function ? row_for(name, version) : CALL_COUNT;
     if (id < CALL_COUNT && (version <= TABLE_VERSION || !has_changed_since_table(call, *function)))
         *function = hook(id, call->arguments[3] & PER_THREAD_FLAG, *function);
-    return result;
+else if (result == 0 && function) *function = sharing_attach(name, *function);
+return result;
 }

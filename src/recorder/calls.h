@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "recorder/session.h"
+
 typedef uintptr_t word;
 
 /* Every hooked call takes only integers and pointers, so one signature forwards them all. The
@@ -62,9 +64,17 @@ struct call {
     uint64_t time; /* when it began, or up to a clock tick before */
 };
 
-static inline int call_real(const struct call *call) {
+static inline int call_driver(const struct call *call) {
     const word *w = call->arguments;
     return call->binding->real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10]);
+}
+
+/* checker.c */
+int call_checker(const struct call *call);
+
+/* The call as the job would have it made: under `sanitize`, by way of the checker. */
+static inline int call_real(const struct call *call) {
+    return session_modes & MODE_CHECK ? call_checker(call) : call_driver(call);
 }
 
 static inline void *call_pointer(const struct call *call, size_t index) {

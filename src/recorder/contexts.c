@@ -80,20 +80,23 @@ struct context *context_get(CUcontext handle) {
     return context;
 }
 
-static bool map_markers(struct context *context) {
-    WITH_CONTEXT(context->handle);
-    void *page = the_ring->markers[context_index(context)];
+bool context_map_host(void *page, size_t size, CUdeviceptr *address) {
     /* In the default mode, registering memory would spoil another thread's graph capture. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     bool relaxed = DRIVER(cuThreadExchangeStreamCaptureMode, &mode) == CUDA_SUCCESS;
-    CUresult registered = DRIVER(cuMemHostRegister, page, RING_STREAMS * sizeof(uint32_t),
+    CUresult registered = DRIVER(cuMemHostRegister, page, size,
                                  CU_MEMHOSTREGISTER_DEVICEMAP);
     bool mapped =
         (registered == CUDA_SUCCESS || registered == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) &&
-        DRIVER(cuMemHostGetDevicePointer, &context->marker_address, page, 0) == CUDA_SUCCESS;
+        DRIVER(cuMemHostGetDevicePointer, address, page, 0) == CUDA_SUCCESS;
     if (relaxed)
         DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
     return mapped;
+}
+
+static bool map_markers(struct context *context) {
+    WITH_CONTEXT(context->handle);
+    return context_map_host(the_ring->markers[context_index(context)], RING_STREAMS * sizeof(uint32_t), &context->marker_address);
 }
 
 bool context_prepare_markers(struct context *context) {

@@ -9,6 +9,8 @@ struct context *context_get(CUcontext handle);
 /* Null unless it has a slot. */
 struct context *context_find(CUcontext handle);
 CUcontext context_current(void);
+/* Lets the current context write to a part of the ring. */
+bool context_map_host(void *page, size_t size, CUdeviceptr *address);
 /* Maps the marker page on first use. False if this context cannot have markers. */
 bool context_prepare_markers(struct context *context);
 /* For a context that no longer exists. */

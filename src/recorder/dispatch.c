@@ -13,6 +13,10 @@ int hook_RESOLVE(struct call *call) {
     return attach_by_query(call);
 }
 
+int hook_PASS(struct call *call) {
+return call_real(call);
+}
+
 int hook_PLAIN(struct call *call) {
     return call_checked(call);
 }
@@ -36,7 +40,7 @@ HOT_PATH OUT_OF_LINE int dispatch(const struct binding *binding, const word argu
     /* A call can come by twice where another library wraps the driver too. PyTorch asks for the
      * text of every result, good or bad. */
     if (!thread || thread->in_hook || (binding->id == CALL_cuGetErrorString && !(int)arguments[0]))
-        return call_real(&call);
+        return call_driver(&call);
     thread->in_hook = true;
     int result;
     bool is_launch = binding->id == CALL_cuLaunchKernel || binding->id == CALL_cuLaunchKernelEx;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "recorder/driver.h"
+#include "recorder/checker.h"
 #include "recorder/failures.h"
 #include "recorder/images.h"
 #include "recorder/streams.h"
@@ -76,6 +76,8 @@ static void on_exit_of_job(int status, void *unused) {
     images_note_libraries();
     failure_check_runtime(thread);
     look_for_fault(thread);
+    if (session_modes & MODE_CHECK)
+        checker_finish();
     thread->in_hook = false;
 }
 

@@ -119,7 +119,8 @@ int hook_LOAD(struct call *call) {
         struct ring_image *image = &call->thread->image;
         describe(call, image);
         draft.image = store(image);
-        if (result == CUDA_SUCCESS && compiler_is_open && took >= SLOW_NANOSECONDS)
+        /* Under `sanitize`, the time to compile is gpuwhy's own doing. */
+if (result == CUDA_SUCCESS && compiler_is_open && !(session_modes & MODE_CHECK) && took >= SLOW_NANOSECONDS)
             note_slow_load(image, took);
     }
     if (result == CUDA_SUCCESS)

@@ -8,15 +8,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* "SOCKET:TOKEN:MODES": an abstract socket's name, a secret, and a sum of ring_mode values. */
+/* "SOCKET:TOKEN:MODES:SKIP:COUNT": an abstract socket's name, a secret, a sum of ring_mode values,
+ * and which launches `sanitize` checks. */
 #define RING_VARIABLE "GPUWHY_RECORD"
-#define RING_VARIABLE_FORMAT "%31[^:]:%31[^:]:%u"
+#define RING_VARIABLE_FORMAT "%31[^:]:%31[^:]:%u:%llu:%llu"
 
 #define RECORDER_FILE "libgpuwhy-recorder.so"
 
 enum ring_mode {
     MODE_DUMP = 1,
-    MODE_MARK_ALL = 2
+    MODE_MARK_ALL = 2,
+MODE_CHECK = 4,
+MODE_CHECK_SOME = 8 /* only kernels of some names */
 };
 
 enum ring_news {
@@ -27,11 +30,17 @@ enum ring_news {
     NEWS_ESCAPED, /* a program was started without the recorder */
     NEWS_FAULT,
     NEWS_OUT_OF_MEMORY, /* so that the supervisor sees who holds it before they leave */
+    /* For `sanitize` */
+    NEWS_MODULE,   /* carries a socket, for a rewriter to serve */
+    NEWS_SHARED,   /* carries a buffer's descriptor, to keep under the key */
+    NEWS_UNSHARED,
+    NEWS_WANTED,   /* carries a socket to send it to. The key stands in for the token. */
 };
 
 struct ring_message {
     char token[32];
-    uint32_t news;
+    uint64_t news;
+uint64_t key;
 };
 
 enum {
@@ -192,11 +201,15 @@ struct ring_buffer {
     ring_flag freed;
 };
 
+#include "recorder/ring_checks.h"
+
 struct ring {
     /* The GPU writes here: a word for each stream, on a page for each context. */
     _Atomic uint32_t markers[RING_CONTEXTS][RING_PAGE / sizeof(uint32_t)];
 
-    int32_t pid; /* as the process itself sees it */
+    struct ring_checks checks;
+
+_Alignas(4096) int32_t pid; /* as the process itself sees it */
     int32_t rank;
     int32_t driver_version;
     int32_t newest_version_asked;

@@ -21,9 +21,12 @@
 struct ring *the_ring;
 struct tables *the_tables;
 unsigned session_modes;
+unsigned long long session_launches_to_skip;
+unsigned long long session_launches_to_check;
 
 enum {
-    CACHE_LINE = 64,
+    TALK_SECONDS = 120,
+CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20
 };
 
@@ -71,43 +74,47 @@ void *session_table(size_t size) {
 static bool read_settings(void) {
     const char *value = *token ? NULL : getenv(RING_VARIABLE);
     // NOLINTNEXTLINE(cert-err34-c): the supervisor wrote it
-    if (value && sscanf(value, RING_VARIABLE_FORMAT, socket_name, token, &session_modes) != 3)
+    if (value && sscanf(value, RING_VARIABLE_FORMAT, socket_name, token, &session_modes, &session_launches_to_skip, &session_launches_to_check) != 5)
         *token = '\0';
     return *token;
 }
 
-static bool send_news(enum ring_news news, int ring_fd) {
+bool session_send(const char *supervisor, enum ring_news news, uint64_t key, int passed) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path + 1, socket_name, sizeof socket_name);
-    struct ring_message body = {.news = news};
-    memcpy(body.token, token, sizeof token);
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control = {.bytes = {0}};
+    memcpy(address.sun_path + 1, supervisor, strlen(supervisor));
+    struct ring_message body = {.news = news, .key = key};
+    /* Another job's supervisor must not learn this one's secret. */
+    if (news != NEWS_WANTED)
+        memcpy(body.token, token, sizeof token);
     struct msghdr message = {.msg_name = &address,
-                             .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
-                                                        strlen(socket_name)),
-                             .msg_iov = &(struct iovec){&body, sizeof body},
-                             .msg_iovlen = 1};
-    if (ring_fd >= 0) {
-        control.header.cmsg_len = CMSG_LEN(sizeof(int));
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), &ring_fd, sizeof ring_fd);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
+                             .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(supervisor))};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return false;
-    /* A ring is worth a short wait for a busy supervisor. Other news is not. */
+    /* A ring is worth a short wait for a busy supervisor. News with no descriptor is not. */
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 5}, sizeof(struct timeval));
-    ssize_t sent;
-    do
-        sent = sendmsg(fd, &message, MSG_NOSIGNAL | (ring_fd < 0 ? MSG_DONTWAIT : 0));
-    while (sent < 0 && errno == EINTR);
-    return sent >= 0;
+    return descriptor_send(fd, message, (struct iovec){&body, sizeof body}, passed, passed < 0 && !key ? MSG_DONTWAIT : 0);
+}
+
+static bool send_news(enum ring_news news, int passed) {
+    return session_send(socket_name, news, 0, passed);
+}
+
+const char *session_supervisor(void) {
+    return socket_name;
+}
+
+int session_open_talk(const char *supervisor, enum ring_news news, uint64_t key) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    struct timeval patience = {.tv_sec = TALK_SECONDS};
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    /* If it does not arrive, the first read finds the other end closed. */
+    session_send(supervisor, news, key, ends[1]);
+    close(ends[1]);
+    return ends[0];
 }
 
 void session_tell(enum ring_news news) {

@@ -17,10 +17,18 @@
 extern struct ring *the_ring;
 /* A sum of ring_mode values. */
 extern unsigned session_modes;
+extern unsigned long long session_launches_to_skip;
+extern unsigned long long session_launches_to_check; /* 0 for all */
 
 /* Makes the ring on first use. Null if this process is not recorded. */
 struct ring *session_ring(void);
 void session_tell(enum ring_news news);
+/* The name of its socket, in 32 bytes. */
+const char *session_supervisor(void);
+/* `passed` is a descriptor to send along, or -1. */
+bool session_send(const char *supervisor, enum ring_news news, uint64_t key, int passed);
+/* Sends one end of a new socket with the news, and gives the other; or -1. */
+int session_open_talk(const char *supervisor, enum ring_news news, uint64_t key);
 /* Only has an effect before the driver starts. */
 void session_disarm_dumps(void);
 /* Whether a program that is started with `environment` will report to the same supervisor. */

@@ -125,10 +125,10 @@ void write_json(const struct report *whole, struct text *out) {
     for (const struct fact *fact = report.facts->first; fact; fact = fact_next(fact))
         json_array_append(facts, fact_json(fact));
     json_auto_t *root = must(json_pack(
-        "{si s{ss ss so} so so so so* so}", "format", REPORT_FORMAT, "verdict", "cause",
+        "{si s{ss ss so} so so so so* so* so}", "format", REPORT_FORMAT, "verdict", "cause",
         know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence),
         "summary", json_of_text(diagnosis->summary), "findings", findings, "devices",
-        devices_json(report.facts), "checks", checks, "binaries", binaries, "facts", facts));
+        devices_json(report.facts), "checks", checks, "coverage", diagnosis->coverage.count ? list_json(&diagnosis->coverage) : NULL, "binaries", binaries, "facts", facts));
     /* Sixteen digits hold a time to the microsecond. Escapes keep control characters
      * off terminals. */
     AUTO_FREE char *text =

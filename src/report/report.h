@@ -14,6 +14,7 @@ struct report {
     /* The job's whole command, which only a terminal may show; or null. */
     char **command;
     bool verbose;
+    size_t print_limit; /* of `sanitize`'s findings; 0 for the usual */
 };
 
 typedef void report_writer(const struct report *report, struct text *out);
@@ -30,7 +31,7 @@ void write_notice(const struct finding *stall, const char *consequence, struct t
 
 /* Checks that the extension of `pattern` names a form. */
 MUST_CHECK struct error *report_check_name(const char *pattern);
-/* `pattern` with %h, %p and %r filled in. */
+/* `pattern` with %h, %p, %r and %q{VARIABLE} filled in. */
 char *report_path(const char *pattern);
 MUST_CHECK struct error *report_save(const struct report *report, const char *pattern);
 

@@ -12,6 +12,7 @@ enum {
     MOST_ALIKE = 3,
     MOST_OF_A_MACHINE = 16,
     MOST_FIXES = 4,
+USUAL_PRINT_LIMIT = 10,
     MOST_FIGURE_ROWS = 16
 };
 
@@ -212,6 +213,24 @@ static void add_survey(struct text *out, const struct report *report) {
     text_add(out, "%s%s", rest.length ? "\n" : "", text_view(&rest));
 }
 
+/* One run finds several bugs, and says how much it covered. */
+static void add_checked_run(struct text *out, const struct report *report) {
+    const struct diagnosis *diagnosis = report->diagnosis;
+    size_t limit = report->print_limit ? report->print_limit : USUAL_PRINT_LIMIT;
+    size_t count = diagnosis->findings.count < limit ? diagnosis->findings.count : limit;
+    const struct finding *const *shown = (const struct finding *const *)diagnosis->findings.items;
+    for (size_t i = 0; i < count; i++) {
+        add_opening(out, shown[i]);
+        add_rows(out, "Evidence", &shown[i]->evidence);
+        if (i + 1 == count || !have_same_fix(shown[i], shown[i + 1]))
+            add_fix(out, shown[i]);
+    }
+    text_add(out, "\n");
+    add_others(out, diagnosis, shown, count);
+    each_item (line, &diagnosis->coverage) add_wrapped(out, line == diagnosis->coverage.items ? "Checked" : "", *line);
+    add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
+}
+
 void write_text(const struct report *report, struct text *out) {
     const struct diagnosis *diagnosis = report->diagnosis;
     if (diagnosis->subject == SUBJECT_KERNELS) {
@@ -227,7 +246,11 @@ void write_text(const struct report *report, struct text *out) {
         add_survey(out, report);
         return;
     }
-    if (!diagnosis->findings.count) {
+    if (facts_first(report->facts, FACT_SANITIZING)) {
+add_checked_run(out, report);
+return;
+}
+if (!diagnosis->findings.count) {
         add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
         return;
     }

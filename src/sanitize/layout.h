@@ -11,6 +11,9 @@ typedef ulong uint64_t;
 #define SIZE_OF_NO_POINTER ((uint64_t)1 << 62)
 #define SIZE_OF_MIXED_POINTERS (SIZE_OF_NO_POINTER + 1)
 
+/* A site that uses a freed buffer, and overruns another, has two findings. */
+#define KEY_OF_EMPTY_BOUNDS ((uint32_t)1 << 31)
+
 enum {
     MOST_POINTER_SLOTS = 48,
     MOST_VIOLATIONS = 500 /* in a context */

@@ -24,6 +24,7 @@ struct rewriting {
     struct ptx_sources sources;
     json_t *registers; /* of each kernel in the cubin */
     struct rewritten *result;
+int version; /* of the PTX to write */
 };
 
 static void rewriting_deinit(struct rewriting *rewriting) {
@@ -123,7 +124,7 @@ static void add_function(struct rewriting *rewriting, const struct ptx_function 
 
 /* A debugger's tables name labels that the twins repeat. Without them a debug build is also
  * optimised, and keeps its lines. */
-static void add_directive(struct bytes text, struct text *out) {
+static void add_directive(const struct rewriting *rewriting, struct bytes text, struct text *out) {
     AUTO_FREE char *line = format_text("%.*s", (int)(text.size < 80 ? text.size : 80), text.data);
     char *debug = starts_with(line, ".target") ? strstr(line, "debug") : NULL;
     if (starts_with(line, ".section") && !strstr(line, ".debug_str"))
@@ -132,9 +133,8 @@ static void add_directive(struct bytes text, struct text *out) {
         while (debug > line && *debug != ',')
             debug--;
         text_add(out, "%.*s%s\n", (int)(debug - line), line, strstr(debug, "debug") + strlen("debug"));
-    } else if (starts_with(line, ".version") &&
-               strtod(line + strlen(".version"), NULL) * 10 < FIRST_WITH_DYNAMIC_SIZE) {
-        text_add(out, ".version 4.1\n");
+    } else if (starts_with(line, ".version")) {
+text_add(out, ".version %s\n", label_tenths(rewriting->version).text);
     } else {
         text_append(out, (const char *)text.data, text.size);
         text_add(out, "\n");
@@ -150,7 +150,7 @@ static void add_module(struct rewriting *rewriting, struct text *out) {
         if (item->function)
             add_function(rewriting, item->function, out);
         else
-            add_directive(item->text, out);
+            add_directive(rewriting, item->text, out);
     }
 }
 
@@ -189,13 +189,22 @@ static bool list_kernels(struct rewriting *rewriting) {
     return has_twins;
 }
 
+/* Most PTX uses nothing that is new in its version, so an older driver can still compile it. */
+static int version_to_write(const struct rewrite_input *input) {
+    struct target target = {0};
+    ptx_target(input->ptx, &target);
+    if (input->newest_ptx && target.ptx_version > input->newest_ptx)
+        return input->newest_ptx;
+    return target.ptx_version < FIRST_WITH_DYNAMIC_SIZE ? FIRST_WITH_DYNAMIC_SIZE : target.ptx_version;
+}
+
 static void note_registers(void *registers, const char *kernel, uint32_t count) {
     json_object_set_new_nocheck(registers, kernel, json_integer(count));
 }
 
 struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *result) {
     SCOPED(rewriting_deinit)
-    struct rewriting rewriting = {.registers = must(json_object()), .result = result};
+    struct rewriting rewriting = {.registers = must(json_object()), .result = result, .version = version_to_write(input)};
     TRY(ptx_parse(input->ptx, &rewriting.module));
     TRY(plans_init(&rewriting.plans, &rewriting.module, input->filter));
     if (!list_kernels(&rewriting))

@@ -12,6 +12,7 @@ struct rewrite_input {
     struct bytes ptx;
     struct bytes cubin; /* that the driver would have run, if any */
     const struct kernel_filter *filter;
+    int newest_ptx; /* that the driver reads, or 0 */
 };
 
 struct rewritten {

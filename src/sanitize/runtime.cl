@@ -2,7 +2,9 @@
  * layout.h before this file. */
 
 
+#ifndef SPECIAL
 #define SPECIAL(name) ((uint)__nvvm_read_ptx_sreg_##name())
+#endif
 
 static void describe(volatile global struct violation *violation, ulong address, ulong bytes,
                      ulong start, ulong size) {
@@ -20,6 +22,7 @@ static void describe(volatile global struct violation *violation, ulong address,
 
 void gpuwhy_report(global struct tally *tally, ulong key, ulong address, uint bytes, ulong start,
                    ulong size) {
+    key |= size ? 0 : KEY_OF_EMPTY_BOUNDS;
     uint row = ((uint)key + (uint)(key >> 32) * 97) % MOST_VIOLATIONS;
     ulong found;
 #pragma nounroll
@@ -64,6 +67,6 @@ ulong2 gpuwhy_find(global const ulong *table_address, ulong pointer) {
             high = middle;
     }
     if (!low || pointer > table->rows[low - 1].reach_end)
-        return (ulong2)(0, SIZE_OF_NO_POINTER);
-    return (ulong2)(table->rows[low - 1].bounds.start, table->rows[low - 1].bounds.size);
+        return (ulong2){0, SIZE_OF_NO_POINTER};
+    return (ulong2){table->rows[low - 1].bounds.start, table->rows[low - 1].bounds.size};
 }

@@ -3,6 +3,7 @@
 
 #include "binary/gpu_code.h"
 #include "knowledge/packages.h"
+#include "knowledge/toolkits.h"
 #include "sanitize/rewrite.h"
 
 struct choice {
@@ -78,14 +79,16 @@ static enum coverage choose(struct bytes bytes, const int32_t *gpus, struct choi
 static enum coverage rewrite_module(const struct rewrite_request *request, struct bytes bytes,
                                     const struct kernel_filter *filter, struct rewritten *result) {
     /* Compiling theirs would take minutes. */
-    if (know_library(request->binary) & ~LIBRARY_COMPILER && !strstr(request->binary, "cudart"))
+    if (know_library(request->binary) && !strstr(base_name(request->binary), "cudart"))
         return COVERAGE_VENDOR;
     SCOPED(choice_deinit) struct choice choice = {.input.filter = filter};
-    enum coverage coverage = choose(bytes, request->gpus, &choice);
+    choice.input.newest_ptx = newest_ptx_of(driver_of_toolkit(request->driver, PLATFORM_LINUX), PLATFORM_LINUX);
+enum coverage coverage = choose(bytes, request->gpus, &choice);
     if (coverage != COVERAGE_EXACT)
         return coverage;
-    AUTO_ERROR *error = rewrite_ptx(&choice.input, result);
-    return COVERAGE_UNREADABLE;
+    /* Even then, a kernel that the PTX does not list has no twin. */
+error_destroy(rewrite_ptx(&choice.input, result));
+return COVERAGE_UNREADABLE;
 }
 
 static void send_text(const struct text *text) {

@@ -11,9 +11,7 @@
 #include <unistd.h>
 
 enum {
-    QUEUE_DEPTH = 1024,
-    BUFFERS = 64,
-    MEMORY_BYTES = 1 << 30
+    QUEUE_DEPTH = 1024
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -21,11 +19,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct CUstream_st streams[FAKE_STREAMS];
 static _Atomic size_t stream_count;
 static _Atomic CUresult sticky_error;
-static struct {
-    uint64_t address;
-    uint64_t bytes;
-} buffers[BUFFERS];
-static size_t buffer_count;
+
 
 double fake_setting(const char *name, double fallback) {
     const char *value = getenv(name);
@@ -36,26 +30,8 @@ CUresult gpu_error(void) {
     return sticky_error;
 }
 
-uint64_t gpu_free_bytes(void) {
-    uint64_t bytes = MEMORY_BYTES;
-    for (size_t i = 0; i < BUFFERS; i++)
-        bytes -= buffers[i].bytes;
-    return bytes;
-}
 
-uint64_t gpu_allocate(uint64_t bytes) {
-    if (bytes > gpu_free_bytes())
-        return 0;
-    size_t slot = buffer_count++ % BUFFERS;
-    buffers[slot].bytes = bytes;
-    return buffers[slot].address = 0x7f0000000000 + (slot << 40);
-}
 
-void gpu_free(uint64_t address) {
-    for (size_t i = 0; i < BUFFERS; i++)
-        if (buffers[i].address == address)
-            buffers[i].bytes = 0;
-}
 
 static void dump_path(const char *variable, char path[4096]) {
     const char *pattern = getenv(variable);
@@ -92,9 +68,11 @@ void gpu_arm_dumps(void) {
 }
 
 static CUresult store_at(uint64_t address) {
-    for (size_t i = 0; i < BUFFERS; i++)
-        if (address - buffers[i].address < buffers[i].bytes)
-            return address % 4 ? CUDA_ERROR_MISALIGNED_ADDRESS : CUDA_SUCCESS;
+    if (memory_holds(address) && address % 4) return CUDA_ERROR_MISALIGNED_ADDRESS;
+if (memory_holds(address)) {
+*(int *)address = 1; // NOLINT(performance-no-int-to-ptr)
+return CUDA_SUCCESS;
+}
     const char *path = getenv("FAKE_KERNEL_LOG");
     FILE *log = path ? fopen(path, "a") : NULL;
     if (log) {
@@ -133,7 +111,13 @@ static CUresult play(const struct work *work, double *batch_seconds) {
         usleep(100);
     if (work->kind != WORK_KERNEL)
         return CUDA_SUCCESS;
-    if (strcmp(work->kernel, "spin_for") == 0)
+    if (strcmp(work->kernel, "store_at__gpuwhy") == 0)
+return twin_allows_store(work->checks, work->value, false) ? store_at(work->value) : CUDA_SUCCESS;
+if (strcmp(work->kernel, "store_via__gpuwhy") == 0) {
+uint64_t address = *(uint64_t *)work->value; // NOLINT(performance-no-int-to-ptr)
+return twin_allows_store(work->checks, address, true) ? store_at(address) : CUDA_SUCCESS;
+}
+if (strcmp(work->kernel, "spin_for") == 0)
         return spin_for(work->value, batch_seconds);
     if (strcmp(work->kernel, "store_at") == 0 || strcmp(work->kernel, "scatter_at") == 0)
         return store_at(work->value);
@@ -197,7 +181,7 @@ static void wait_for_implied_streams(CUstream stream) {
         if (other->length &&
             ((stream->legacy && other->blocking) || (stream->blocking && other->legacy)))
             append(stream, (struct work){WORK_WAIT, NULL, other->finished + other->length,
-                                         &other->finished, NULL});
+                                         {&other->finished}, NULL});
     }
 }
 

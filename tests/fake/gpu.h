@@ -16,7 +16,10 @@ struct work {
     enum work_kind kind;
     const char *kernel;
     uint64_t value;
-    volatile uint32_t *target;
+    union {
+volatile uint32_t *target;
+const struct checks_parameter *checks; /* of a twin */
+};
     struct work *next;
 };
 
@@ -50,8 +53,8 @@ CUresult gpu_enqueue(CUstream stream, struct work work);
 /* A null stream is all of them. */
 bool gpu_is_idle(CUstream stream);
 
-uint64_t gpu_allocate(uint64_t bytes);
-void gpu_free(uint64_t address);
-uint64_t gpu_free_bytes(void);
+bool memory_holds(uint64_t address);
+/* `is_loaded` if the twin read the address from memory. */
+bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded);
 /* Follows the driver's CUDA_COREDUMP_ variables, and writes the file named by FAKE_DUMP. */
 void gpu_arm_dumps(void);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "gpu.h"
+#include "sanitize/exchange.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr, bugprone-macro-repeated-side-effects)
 
@@ -114,8 +115,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? gpu / 10
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? gpu % 10
              : attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT
-                 ? (int)fake_setting("FAKE_WATCHDOG", 0)
-                 : 0;
+                 ? (int)fake_setting("FAKE_WATCHDOG", 0) : attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
     return CUDA_SUCCESS;
 }
 
@@ -149,6 +149,18 @@ CUresult cuModuleLoad(CUmodule *module, const char *path) {
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     *module = (CUmodule)image;
     return (CUresult)fake_setting("FAKE_LOAD_ERROR", 0);
+}
+
+/* Only the checker calls it, with the PTX that it has rewritten. */
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options, void **values) {
+    *module = (CUmodule)ptx;
+    return count && options && values && strstr(ptx, "__gpuwhy(") && !getenv("FAKE_REFUSE_PTX") ? CUDA_SUCCESS : CUDA_ERROR_INVALID_PTX;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    *offset = 0;
+    *size = sizeof(uint64_t);
+    return function && !index ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* Like the real one, it compiles at once, and leaves a failure to the first use. */
@@ -185,20 +197,8 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
-    *address = gpu_allocate(bytes);
-    return gpu_error() ? gpu_error() : *address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
-}
 
-CUresult cuMemFree(CUdeviceptr address) {
-    gpu_free(address);
-    return gpu_error();
-}
 
-CUresult cuMemGetInfo(size_t *free_bytes, size_t *total) {
-    *free_bytes = gpu_free_bytes();
-    return cuDeviceTotalMem(total, 0);
-}
 
 CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned flags) {
     return memory && bytes && flags && !getenv("FAKE_NO_MARKERS") ? CUDA_SUCCESS
@@ -227,7 +227,7 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
                               unsigned flags) {
     return gpu_enqueue(resolve(stream, false),
-                       (struct work){WORK_WRITE, NULL, value + flags, (uint32_t *)address, NULL});
+                       (struct work){WORK_WRITE, NULL, value + flags, {(uint32_t *)address}, NULL});
 }
 
 static CUresult query(CUstream stream) {
@@ -257,8 +257,12 @@ static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, u
         return CUDA_ERROR_INVALID_HANDLE;
     if (!blocks || threads > 1024 || shared > 49152)
         return refuse(CUDA_ERROR_INVALID_VALUE, "The launch exceeds a maximum value");
-    CUresult result = gpu_enqueue(stream, (struct work){WORK_KERNEL, (char *)function,
-                                                        *(uint64_t *)parameters[0], NULL, NULL});
+    struct work work = {WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0], {NULL}, NULL};
+if (strstr(work.kernel, "__gpuwhy") && getenv("FAKE_REFUSE_TWINS"))
+return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+if (strstr(work.kernel, "__gpuwhy"))
+work.checks = memcpy(malloc(sizeof *work.checks), parameters[1], checks_parameter_size(1));
+CUresult result = gpu_enqueue(stream, work);
     return getenv("CUDA_LAUNCH_BLOCKING") ? synchronize(stream) : result;
 }
 
@@ -287,9 +291,9 @@ WITH_TWIN(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsign
 WITH_TWIN(cuStreamQuery, (CUstream stream), return query(on))
 WITH_TWIN(cuStreamSynchronize, (CUstream stream), return synchronize(on))
 WITH_TWIN(cuEventRecord, (CUevent event, CUstream stream),
-          return gpu_enqueue(on, (struct work){WORK_SIGNAL, NULL, ++event->recorded, &event->reached, NULL}))
+          return gpu_enqueue(on, (struct work){WORK_SIGNAL, NULL, ++event->recorded, {&event->reached}, NULL}))
 WITH_TWIN(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
-          return gpu_enqueue(on, (struct work){WORK_WAIT, NULL, event->recorded + flags, &event->reached, NULL}))
+          return gpu_enqueue(on, (struct work){WORK_WAIT, NULL, event->recorded + flags, {&event->reached}, NULL}))
 WITH_TWIN(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode),
           (void)mode; on->capture = calloc(1, sizeof *on->capture); return CUDA_SUCCESS)
 WITH_TWIN(cuStreamEndCapture, (CUstream stream, CUgraph *graph),
@@ -336,6 +340,7 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
         PLAIN(cuDeviceGet) PLAIN(cuDevicePrimaryCtxRetain) PLAIN(cuCtxSetCurrent) PLAIN(cuModuleLoad)
         PLAIN(cuModuleGetFunction) PLAIN(cuMemAlloc) PLAIN(cuMemFree) PLAIN(cuStreamCreate)
         PLAIN(cuStreamDestroy) PLAIN(cuCtxSynchronize) PLAIN(cuEventCreate)
+        PLAIN(cuMemcpyDtoH) PLAIN(cuMemsetD8) PLAIN(cuIpcGetMemHandle) PLAIN(cuIpcOpenMemHandle)
         PLAIN(cuGraphInstantiateWithFlags) TWINNED(cuLaunchKernel) TWINNED(cuStreamQuery)
         TWINNED(cuStreamSynchronize) TWINNED(cuEventRecord) TWINNED(cuStreamWaitEvent)
         TWINNED(cuStreamEndCapture) TWINNED(cuGraphLaunch)

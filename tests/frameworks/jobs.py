@@ -136,5 +136,58 @@ def triton_bad_load():
     print(source.sum().item())
 
 
+PAINT = 'extern "C" __global__ void paint(float *x, long i) {\n x[i] = 1;\n}'
+
+
+def torch_overrun():
+    """A custom kernel, written in Triton, runs off the end of one of two neighbouring tensors."""
+    import torch
+    from triton_kernel import fetch
+
+    language_model(steps=2)
+    source = torch.zeros(128, device="cuda")  # source
+    neighbour = torch.ones(128, device="cuda")
+    fetch[(1,)](source, 128)
+    print(source.sum().item(), neighbour.sum().item())
+
+
+def torch_raw_overrun():
+    """The same from CUDA C: with PTX, or with an argument as machine code alone."""
+    import cupy
+    import torch
+
+    options = () if sys.argv[2:] else ("-lineinfo",)
+    paint = cupy.RawKernel(PAINT, "paint", options)
+    canvas = torch.zeros(100, device="cuda")  # canvas
+    paint((1,), (1,), (canvas.data_ptr(), 100))
+    print(canvas.sum().item())
+
+
+def add_one(tensor):
+    tensor += 1
+    print(tensor.sum().item(), flush=True)
+
+
+def torch_shared():
+    import torch
+
+    tensor = torch.ones(1000, device="cuda")
+    view = tensor[10:]
+    child = torch.multiprocessing.get_context("spawn").Process(target=add_one, args=(tensor,))
+    child.start()
+    child.join()
+    print(child.exitcode, view.sum().item())
+
+
+def cupy_overrun():
+    import cupy
+
+    cupy.zeros(1).sum()
+    canvas = cupy.zeros(128, dtype="float32")  # cupy canvas
+    neighbour = cupy.zeros(128, dtype="float32")
+    cupy.RawKernel(PAINT, "paint", ("-lineinfo",))((1,), (1,), (canvas, 128))
+    print(neighbour.sum())
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

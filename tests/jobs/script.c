@@ -153,6 +153,40 @@ static bool stream_step(struct state *job, const char *verb, uint64_t value) {
     return true;
 }
 
+static void pass_handle(CUipcMemHandle *handle, const char *mode) {
+    FILE *file = fopen("handle", mode);
+    if (!file || !(*mode == 'w' ? fwrite(handle, sizeof *handle, 1, file) : fread(handle, sizeof *handle, 1, file)))
+        abort();
+    fclose(file);
+}
+
+static bool memory_step(struct state *job, const char *verb, uint64_t value, uint64_t bytes) {
+    CUipcMemHandle handle;
+    static int words[4096];
+    if (IS("alloc"))
+        job->result = CU(cuMemAlloc)(&job->buffer, value);
+    else if (IS("free"))
+        job->result = CU(cuMemFree)(value ? value : job->buffer);
+    else if (IS("clear"))
+        job->result = CU(cuMemsetD8)(value, 0, bytes);
+    else if (IS("fetch") && !(job->result = CU(cuMemcpyDtoH)(words, value, bytes)))
+        dprintf(STDOUT_FILENO, "%d\n", *words);
+    else if (IS("point")) {
+        /* The buffer becomes one that holds the address. */
+        CU(cuMemAlloc)(&job->buffer, sizeof value);
+        for (size_t i = 0; i < sizeof value; i++)
+            CU(cuMemsetD8)(job->buffer + i, (unsigned char)(value >> 8 * i), 1);
+    } else if (IS("share")) {
+        job->result = CU(cuIpcGetMemHandle)(&handle, job->buffer);
+        pass_handle(&handle, "w");
+    } else if (IS("receive")) {
+        pass_handle(&handle, "r");
+        job->result = CU(cuIpcOpenMemHandle)(&job->buffer, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    } else
+        return IS("fetch");
+    return true;
+}
+
 static bool host_step(struct state *job, const char *verb, uint64_t value) {
     const char *name;
     if (IS("grid") || IS("block") || IS("shared"))
@@ -165,7 +199,9 @@ static bool host_step(struct state *job, const char *verb, uint64_t value) {
         _exit(0);
     else if (IS("raise"))
         raise((int)value);
-    else if (IS("fork"))
+    else if (IS("shell"))
+job->result = system(getenv("SCRIPT_SHELL")) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+else if (IS("fork"))
         continue_in_child();
     else if (IS("read"))
         CU(cuGetErrorName)(job->result, &name);
@@ -218,11 +254,7 @@ static void *run_steps(void *state) {
             open_device(job, (int)number(job, first));
         else if (IS("load"))
             load(job, first);
-        else if (IS("alloc"))
-            job->result = CU(cuMemAlloc)(&job->buffer, number(job, first));
-        else if (IS("free"))
-            job->result = CU(cuMemFree)(job->buffer);
-        else if (!stream_step(job, verb, number(job, first)) &&
+        else if (!memory_step(job, verb, number(job, first), number(job, second)) && !stream_step(job, verb, number(job, first)) &&
                  !host_step(job, verb, number(job, first)))
             abort();
     }

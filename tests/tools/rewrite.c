@@ -12,7 +12,7 @@ static struct error *rewrite(const char *path, const char *cubin_path) {
     AUTO_TEXT kept = {0};
     TRY(os_view_file(path, &content));
     TRY(os_view_file(cubin_path ? cubin_path : path, &cubin));
-    struct rewrite_input input = {.ptx = content.bytes, .filter = &(struct kernel_filter){.tests = {0}}};
+    struct rewrite_input input = {.ptx = content.bytes, .newest_ptx = 90, .filter = &(struct kernel_filter){.tests = {0}}};
     if (is_cubin(cubin.bytes))
         input.cubin = cubin.bytes;
     if (is_cubin(content.bytes)) {

@@ -20,3 +20,4 @@ __global__ void spin_for(value milliseconds) {
     for (value start = nanoseconds(); nanoseconds() - start < milliseconds * 1000000;) {}
 }
 }
+extern "C" __global__ void store_via(value address) { **reinterpret_cast<int **>(address) = 1; }

@@ -1,0 +1,261 @@
+/* What the memory checker found in one process. */
+#include <string.h>
+
+#include "base/os.h"
+#include "binary/demangle.h"
+#include "dump/source_text.h"
+#include "job/checking.h"
+
+const struct ring_checked_kernel *checked_kernel_at(const struct ring *ring, uint64_t number) {
+    return &ring->checks.kernels[number < RING_CHECKED_KERNELS ? number : 0];
+}
+
+char *stored_text(const struct ring *ring, uint32_t offset) {
+    return offset && offset < RING_STORE_BYTES
+               ? ring_string(ring->checks.store + offset, RING_STORE_BYTES - offset)
+               : NULL;
+}
+
+char *checked_kernel_name(const struct ring *ring, uint64_t number) {
+    AUTO_FREE char *symbol = stored_text(ring, checked_kernel_at(ring, number)->name);
+    return demangle(symbol);
+}
+
+static void add_buffer(const struct process *process, const struct ring_known_buffer *buffer,
+                       struct facts *facts) {
+    if (!buffer->address)
+        return;
+    struct fact *fact = process_fact(process, FACT_BUFFER, facts);
+    fact_set_integer(fact, F_BYTES, (int64_t)buffer->bytes);
+    set_caller(fact, process, buffer->allocated_by, NULL);
+    if (buffer->freed)
+        set_caller(process_fact(process, FACT_BUFFER_FREED, facts), process, buffer->freed_by, NULL);
+}
+
+/* `found` is one finding's facts. */
+static void keep_unless_suppressed(const struct process *process, const struct facts *found,
+                                   const char *check, struct facts *facts) {
+    AUTO_FACTS scratch = {0};
+    struct fact *place = facts_add_copy(&scratch, found->first);
+    AUTO_FREE char *host_line = copy_text(fact_text(place, F_CALLER_LINE));
+    char *colon = host_line ? strrchr(host_line, ':') : NULL;
+    if (fact_has(place, F_PYTHON_FILE)) {
+        fact_copy_as(place, F_FILE, place, F_PYTHON_FILE);
+        fact_copy_as(place, F_LINE, place, F_PYTHON_LINE);
+    } else if (colon) {
+        *colon = '\0';
+        fact_set_text(place, F_FILE, host_line);
+        fact_set_integer(place, F_LINE, strtol(colon + 1, NULL, 10));
+    }
+    if (!fact_has(place, F_KERNEL))
+        fact_copy_as(place, F_KERNEL, place, F_CALLER);
+    if (suppressions_match(&process->checking->suppressions, check, place))
+        fact_add_to(facts_first(facts, FACT_GUARDING), F_SUPPRESSED, 1);
+    else
+        facts_add_all(facts, found);
+}
+
+/* The site's line of the module's list, as a fact. */
+static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts *facts) {
+    uint32_t offset = checked_kernel_at(ring, key >> 32)->sites;
+    const char *end = ring->checks.store + RING_STORE_BYTES;
+    const char *line = offset && offset < RING_STORE_BYTES ? ring->checks.store + offset : NULL;
+    for (uint32_t site = 1; line && site < ((uint32_t)key & ~KEY_OF_EMPTY_BOUNDS); site++) {
+        line = memchr(line, '\n', (size_t)(end - line));
+        line += line != NULL;
+    }
+    json_auto_t *object =
+        line ? json_loadb(line, (size_t)(end - line), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    AUTO_FACTS read = {0};
+    error_destroy(object ? facts_add_json(&read, object) : NULL);
+    struct fact *fact = facts_add(facts, FACT_BAD_ACCESS);
+    if (facts_first(&read, FACT_BAD_ACCESS))
+        fact_update(fact, read.first);
+    struct source_line source = {fact_text(fact, F_FILE), (uint64_t)fact_integer(fact, F_FILE_BYTES),
+                                 (int)fact_integer(fact, F_LINE), NULL};
+    AUTO_FREE char *code = source.file ? source_text(&source, NULL) : NULL;
+    fact_set_text(fact, F_CODE, code);
+    fact_unset(fact, F_FILE_BYTES);
+    return fact;
+}
+
+/* For a process that died before it could note the buffer itself. */
+static struct ring_known_buffer recorded_buffer(const struct ring *ring, struct bounds bounds) {
+    for (size_t i = 0; bounds.start && i < RING_BUFFERS; i++) {
+        const struct ring_buffer *buffer = &ring->buffers[i];
+        if (buffer->address == bounds.start && (!bounds.size || buffer->bytes == bounds.size))
+            return (struct ring_known_buffer){buffer->address, buffer->bytes, buffer->caller,
+                                              .freed = !bounds.size};
+    }
+    return (struct ring_known_buffer){0};
+}
+
+struct row {
+    const struct ring_violations *violations;
+    size_t index;
+    uint64_t order;
+};
+
+static void add_violation(const struct process *process, struct row row, double time,
+                          struct facts *facts) {
+    const struct violation *violation = &row.violations->page.violations[row.index];
+    const struct ring_violation_note *note = &row.violations->notes[row.index];
+    AUTO_FACTS found = {0};
+    struct fact *fact = add_site(process->ring, violation->key, &found);
+    AUTO_FREE char *kernel = checked_kernel_name(process->ring, violation->key >> 32);
+    AUTO_FREE char *binary =
+        stored_text(process->ring, checked_kernel_at(process->ring, violation->key >> 32)->binary);
+    fact_set_integer(fact, F_PID, process->pid);
+    fact_set_real(fact, F_TIME, os_wall_time_of(time));
+    set_device(fact, process->ring, row.violations->context);
+    fact_set_text(fact, F_KERNEL, kernel);
+    fact_set_text(fact, F_BINARY, binary);
+    fact_set_triple(fact, F_BLOCK, violation->block);
+    fact_set_triple(fact, F_THREAD, violation->thread);
+    fact_set_integer(fact, F_ADDRESS, (int64_t)violation->address);
+    fact_set_integer(fact, F_BYTES, (int64_t)violation->bytes);
+    uint64_t count = note->count > violation->count ? note->count : violation->count;
+    fact_set_integer(fact, F_COUNT, count ? (int64_t)count : 1);
+    if (!row.violations->counted || !note->count)
+        fact_set_flag(fact, F_LOWER_BOUND, true);
+    struct bounds bounds = violation->bounds;
+    bool is_buffer = !fact_has(fact, F_SPACE) || same_text(fact_text(fact, F_SPACE), "global");
+    struct ring_known_buffer buffer =
+        note->buffer.address ? note->buffer : recorded_buffer(process->ring, bounds);
+    if (is_buffer && buffer.address)
+        bounds = (struct bounds){buffer.address, buffer.bytes};
+    if (is_buffer && !violation->bounds.size)
+        fact_set_flag(fact, F_FREED, true);
+    if (bounds.size < SIZE_OF_NO_POINTER) {
+        fact_set_integer(fact, F_BUFFER_OFFSET, (int64_t)(violation->address - bounds.start));
+        fact_set_integer(fact, F_BUFFER_BYTES, (int64_t)bounds.size);
+    }
+    if (is_buffer && !fact_has(fact, F_VARIABLE))
+        add_buffer(process, &buffer, &found);
+    keep_unless_suppressed(process, &found, SUPPRESS_ACCESS, facts);
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const struct row *a = left;
+    const struct row *b = right;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* The GPU gives their order, and the host the time at which it saw some of them. */
+static void add_violations(const struct process *process, const struct ring_violations *violations,
+                           struct facts *facts) {
+    ARRAY(struct row) rows = {0};
+    for (size_t i = 0; i < MOST_VIOLATIONS; i++)
+        if (violations->page.violations[i].key)
+            *array_push(&rows) = (struct row){violations, i, violations->page.violations[i].order};
+    if (rows.count)
+        qsort(rows.items, rows.count, sizeof *rows.items, compare_rows);
+    double time = process->began;
+    each_item (row, &rows) {
+        double seen = ring_seconds(violations->notes[row->index].time);
+        time = (seen > time ? seen : time) + 1e-6;
+        add_violation(process, *row, time, facts);
+    }
+    free(rows.items);
+}
+
+static void add_misuse(const struct process *process, const struct ring_misuse *misuse,
+                       struct facts *facts) {
+    AUTO_FACTS found = {0};
+    struct fact *fact = process_fact(process,
+                                     misuse->kind == MISUSE_FREE      ? FACT_BAD_FREE
+                                     : misuse->kind == MISUSE_PADDING ? FACT_OVERWRITTEN_PADDING
+                                                                      : FACT_BAD_ACCESS,
+                                     &found);
+    AUTO_FREE char *call = RING_STRING(misuse->call);
+    fact_set_real(fact, F_TIME, os_wall_time_of(ring_seconds(misuse->time)));
+    set_device(fact, process->ring, misuse->context);
+    fact_set_text(fact, F_CALL, call);
+    set_caller(fact, process, misuse->caller, NULL);
+    fact_set_integer(fact, F_COUNT, (int64_t)misuse->count);
+    fact_set_integer(fact, F_ADDRESS, (int64_t)misuse->address);
+    fact_set_integer(fact, F_BUFFER_OFFSET, (int64_t)(misuse->address - misuse->buffer.address));
+    fact_set_integer(fact, F_BUFFER_BYTES, (int64_t)misuse->buffer.bytes);
+    if (misuse->kind != MISUSE_FREE) {
+        fact_set_text(fact, F_ACCESS, misuse->kind == MISUSE_READ ? ACCESS_NAME_READ : ACCESS_NAME_WRITE);
+        fact_set_integer(fact, F_BYTES, (int64_t)misuse->bytes);
+    }
+    if (misuse->buffer.freed && misuse->kind != MISUSE_PADDING)
+        fact_set_flag(fact, F_FREED, true);
+    for (size_t i = 0; misuse->kind == MISUSE_PADDING && i < RING_SUSPECTS; i++) {
+        AUTO_FREE char *name = checked_kernel_name(process->ring, misuse->suspects[i]);
+        if (name)
+            fact_append_text(fact, F_KERNELS, name);
+    }
+    if (fact_has(fact, F_KERNELS) && !fact_text_at(fact, F_KERNELS, 1))
+        fact_set_text(fact, F_KERNEL, fact_text_at(fact, F_KERNELS, 0));
+    add_buffer(process, &misuse->buffer, &found);
+    keep_unless_suppressed(process, &found, misuse->kind == MISUSE_FREE ? SUPPRESS_FREE : SUPPRESS_ACCESS, facts);
+}
+
+static void add_leaks(const struct process *process, struct facts *facts) {
+    AUTO_FACTS leaks = {0};
+    ARRAY(struct fact *) by_number = {0};
+    SCOPED(number_map_deinit) struct number_map numbers = {0};
+    for (size_t i = 0; i < RING_BUFFERS; i++) {
+        const struct ring_buffer *buffer = &process->ring->buffers[i];
+        if (!buffer->address || buffer->freed)
+            continue;
+        uint64_t *number = number_map_at(&numbers, hash_pair(buffer->caller.stack, buffer->caller.python));
+        if (!*number) {
+            struct fact *leak = *array_push(&by_number) = process_fact(process, FACT_LEAK, &leaks);
+            set_caller(leak, process, buffer->caller, NULL);
+            *number = by_number.count;
+        }
+        fact_add_to(by_number.items[*number - 1], F_COUNT, 1);
+        fact_add_to(by_number.items[*number - 1], F_BYTES, (int64_t)buffer->bytes);
+    }
+    each_fact (leak, &leaks, FACT_LEAK) {
+        AUTO_FACTS found = {0};
+        facts_add_copy(&found, leak);
+        keep_unless_suppressed(process, &found, SUPPRESS_LEAK, facts);
+    }
+    free(by_number.items);
+}
+
+bool process_has_findings(const struct process *process) {
+    const struct ring_checks *checks = &process->ring->checks;
+    for (size_t page = 0; page < RING_VIOLATION_PAGES && checks->violations[page].context; page++)
+        for (size_t i = 0; i < MOST_VIOLATIONS; i++)
+            if (checks->violations[page].page.violations[i].key)
+                return true;
+    return checks->misuse_count;
+}
+
+void add_check_facts(const struct process *process, struct facts *facts) {
+    const struct ring_checks *checks = &process->ring->checks;
+    add_coverage(process, facts);
+    bool lost_findings = checks->lost_findings;
+    for (size_t i = 0; i < RING_VIOLATION_PAGES; i++) {
+        if (!checks->violations[i].context)
+            continue;
+        add_violations(process, &checks->violations[i], facts);
+        lost_findings |= checks->violations[i].page.overflowed;
+    }
+    for (size_t i = 0; i < checks->misuse_count && i < RING_MISUSES; i++)
+        add_misuse(process, &checks->misuses[i], facts);
+    if (lost_findings)
+        facts_add_look(facts, TOPIC_FINDINGS, "there were too many to keep them all");
+    if (process->checking->finds_leaks && process->ring->exited && process->has_ended)
+        add_leaks(process, facts);
+    else if (process->checking->finds_leaks && process->has_ended)
+        facts_add_look(facts, TOPIC_LEAKS, "a process did not end through exit()");
+}
+
+void add_freed_argument(const struct process *process, struct facts *facts) {
+    const char *faulted = fact_text(facts_first(facts, FACT_EXCEPTION), F_KERNEL);
+    for (uint32_t i = 1; faulted && i <= process->ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
+        const struct ring_known_buffer *buffer = &checked_kernel_at(process->ring, i)->given_freed;
+        AUTO_FREE char *name = buffer->address ? checked_kernel_name(process->ring, i) : NULL;
+        if (!same_text(name, faulted))
+            continue;
+        fact_set_text(process_fact(process, FACT_FREED_ARGUMENT, facts), F_KERNEL, name);
+        add_buffer(process, buffer, facts);
+        return;
+    }
+}

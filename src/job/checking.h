@@ -1,0 +1,37 @@
+/* The supervisor's side of `sanitize`. */
+#pragma once
+
+#include "base/number_map.h"
+#include "job/channel.h"
+#include "job/job.h"
+#include "job/process.h"
+#include "job/spawn.h"
+
+/* check_services_linux.c: what the job's processes ask for. */
+
+struct shared_buffer {
+    uint64_t key;
+    long owner;
+    int fd;
+};
+
+typedef ARRAY(struct shared_buffer) shared_buffers;
+
+/* Takes the news's descriptor if it keeps it. */
+void checking_serve(const struct check_options *options, shared_buffers *shared, struct news *news);
+/* Lets go of the buffers of a process that has ended or, with 0, of all. */
+void checking_forget(shared_buffers *shared, long owner);
+void checking_set_environment(text_list *environment);
+
+/* check_facts.c */
+void add_check_facts(const struct process *process, struct facts *facts);
+/* If the kernel of the exception among `facts` was given a freed buffer. */
+void add_freed_argument(const struct process *process, struct facts *facts);
+bool process_has_findings(const struct process *process);
+const struct ring_checked_kernel *checked_kernel_at(const struct ring *ring, uint64_t number);
+/* Both give a copy, or null. */
+char *checked_kernel_name(const struct ring *ring, uint64_t number);
+char *stored_text(const struct ring *ring, uint32_t offset);
+
+/* coverage_facts.c */
+void add_coverage(const struct process *process, struct facts *facts);

@@ -1,0 +1,50 @@
+/* How much of one process the memory checker covered. */
+#include "job/checking.h"
+
+enum {
+    MOST_NAMED = 20
+};
+
+static void add_level(const struct process *process, enum coverage coverage, struct facts *facts) {
+    const struct ring *ring = process->ring;
+    struct fact *fact = NULL;
+    for (uint32_t i = 0; i <= ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
+        const struct ring_checked_kernel *kernel = checked_kernel_at(ring, i);
+        if (!kernel->launches[coverage])
+            continue;
+        fact = fact ? fact : process_fact(process, FACT_COVERAGE, facts);
+        fact_set_text(fact, F_COVERAGE, know_coverage(coverage)->name);
+        fact_add_to(fact, F_KERNEL_COUNT, 1);
+        fact_add_to(fact, F_LAUNCHES, (int64_t)(kernel->launches[coverage] & INT64_MAX >> 16));
+        AUTO_FREE char *binary = stored_text(ring, kernel->binary);
+        if (binary && *binary && !fact_lists(fact, F_LIBRARIES, binary) &&
+            !fact_text_at(fact, F_LIBRARIES, MOST_NAMED - 1))
+            fact_append_text(fact, F_LIBRARIES, binary);
+        AUTO_FREE char *name =
+            fact_integer(fact, F_KERNEL_COUNT) <= MOST_NAMED ? checked_kernel_name(ring, i) : NULL;
+        if (name)
+            fact_append_text(fact, F_KERNELS, name);
+    }
+}
+
+void add_coverage(const struct process *process, struct facts *facts) {
+    const struct ring_checks *checks = &process->ring->checks;
+    struct fact *fact = process_fact(process, FACT_GUARDING, facts);
+    fact_set_integer(fact, F_GUARDED, (int64_t)checks->guarded);
+    fact_set_integer(fact, F_PADDED, (int64_t)checks->padded);
+    fact_set_integer(fact, F_UNGUARDED, (int64_t)checks->unguarded);
+    fact_set_integer(fact, F_REUSED, (int64_t)checks->reused);
+    for (enum coverage coverage = 0; coverage < COVERAGE_COUNT; coverage++)
+        add_level(process, coverage, facts);
+    if (checks->torch_cache == CACHE_KEPT)
+        facts_add_look(facts, TOPIC_TENSORS,
+                       "PyTorch's cache could not be turned off; set PYTORCH_NO_CUDA_MEMORY_CACHING=1");
+    if (checks->torch_cache == CACHE_ON_AGAIN)
+        facts_add_look(facts, TOPIC_TENSORS,
+                       "from its first graph or memory pool on, PyTorch needed its cache again");
+    if (checks->shared_tensors)
+        facts_add_look(facts, TOPIC_TENSORS,
+                       "those that were shared between processes had to move into PyTorch's cache");
+    if (checks->table_was_cut)
+        facts_add_look(facts, TOPIC_LOADED_POINTERS, "the GPU's table did not hold every buffer");
+}

@@ -1,0 +1,204 @@
+/* Serves the job's cuMemAlloc from guarded memory. A freed buffer waits until the GPU is done with
+ * it. It is then unmapped while the time allows, so that a later use faults, or else pooled. */
+#include <string.h>
+
+#include "recorder/buffers.h"
+#include "recorder/caller.h"
+
+enum {
+    MOST_UNMAPPED = 2048,
+    UNMAP_BURST = 1024,
+    UNMAP_TIME_SHARE = 50, /* mapping anew may take one part in so many of the job's time */
+    SMALL_SHARE = 16,      /* of the card, for buffers that fill less than a granule */
+    WORTH_A_WAIT = 128,    /* freed buffers */
+    FARTHEST_MATCH = 32
+};
+
+static uint64_t nanoseconds_to_map;
+static _Atomic uint64_t unmaps_paid_until;
+
+static struct buffer_list *bucket_of(struct checked_context *context, uint64_t capacity) {
+    return &context->pool[hash_word(capacity) % POOL_BUCKETS];
+}
+
+static void unmap(struct buffer *buffer) {
+    buffer->context->single_granules -= buffer->mapping && buffer->capacity == buffer->context->granule;
+    guard_unmap(buffer);
+}
+
+static void destroy(struct buffer *buffer) {
+    if (buffer->kind == BUFFER_PADDED) {
+        DRIVER(cuMemFree, buffer->base);
+    } else {
+        unmap(buffer);
+        guard_release(buffer);
+    }
+    buffers_remove(buffer);
+}
+
+static void empty_pool(struct checked_context *context) {
+    WITH_CONTEXT(context->handle);
+    for (size_t i = 0; i < POOL_BUCKETS; i++)
+        for (struct buffer *buffer; (buffer = buffer_list_take(&context->pool[i], NULL));)
+            destroy(buffer);
+    context->pooled_bytes = 0;
+}
+
+static void retire(struct checked_context *context, struct buffer *buffer, uint64_t now) {
+    canary_check(buffer);
+    bool was_shared = buffer->share_key;
+    sharing_end(buffer);
+    if (buffer->kind == BUFFER_GUARDED &&
+        (was_shared ||
+         budget_take(&unmaps_paid_until, now, UNMAP_TIME_SHARE * nanoseconds_to_map, UNMAP_BURST))) {
+        unmap(buffer);
+        buffer_list_add(&context->unmapped, buffer);
+        if (context->unmapped.count > MOST_UNMAPPED)
+            destroy(buffer_list_take(&context->unmapped, NULL));
+        return;
+    }
+    /* The pool stands in for a framework's cache, or else should be hardly felt. */
+    if (context->pooled_bytes > context->total_bytes / (caches_are_off() ? 2 : SMALL_SHARE))
+        empty_pool(context);
+    buffer_list_add(bucket_of(context, buffer->capacity), buffer);
+    context->pooled_bytes += buffer->capacity;
+    the_ring->checks.reused++;
+}
+
+CUresult allocator_drain(const struct call *call, struct checked_context *context) {
+    struct buffer_list done;
+    {
+        LOCKED;
+        if (the_tables->captures)
+            return CUDA_SUCCESS;
+        done = context->waiting;
+        context->waiting = (struct buffer_list){0};
+    }
+    CUresult result = checker_wait(call, context);
+    LOCKED;
+    WITH_CONTEXT(context->handle);
+    findings_settle(context);
+    uint64_t now = session_time();
+    for (struct buffer *buffer; result == CUDA_SUCCESS && (buffer = buffer_list_take(&done, NULL));)
+        retire(context, buffer, now);
+    return result;
+}
+
+/* The oldest of that capacity; but one of the same size still has its canary. */
+static struct buffer *take_pooled(struct checked_context *context, enum buffer_kind kind,
+                                  uint64_t capacity, uint64_t bytes) {
+    struct buffer_list *bucket = bucket_of(context, capacity);
+    struct buffer *before_best = NULL;
+    size_t matches = 0;
+    for (struct buffer *before = NULL, *at = bucket->first; at && matches < FARTHEST_MATCH;
+         before = at, at = at->next) {
+        if (at->capacity != capacity || at->kind != kind)
+            continue;
+        bool is_ready = at->known.bytes == bytes || bytes % BUFFER_ALIGNMENT == 0;
+        before_best = !matches++ || is_ready ? before : before_best;
+        if (is_ready)
+            break;
+    }
+    context->pooled_bytes -= matches ? capacity : 0;
+    return matches ? buffer_list_take(bucket, before_best) : NULL;
+}
+
+static uint64_t round_up(uint64_t bytes, uint64_t unit) {
+    return bytes + (unit - bytes % unit) % unit;
+}
+
+static struct buffer *make_guarded(struct checked_context *context, uint64_t capacity) {
+    struct buffer made = {.kind = BUFFER_GUARDED, .context = context, .capacity = capacity};
+    uint64_t began = session_time();
+    if (!guard_create(&made))
+        return NULL;
+    uint64_t took = session_time() - began;
+    nanoseconds_to_map = nanoseconds_to_map && nanoseconds_to_map < took ? nanoseconds_to_map : took;
+    struct buffer *buffer = buffers_add(&made);
+    if (!buffer)
+        guard_release(&made);
+    context->single_granules += buffer && capacity == context->granule;
+    return buffer;
+}
+
+static struct buffer *make_padded(struct checked_context *context, uint64_t capacity) {
+    CUdeviceptr base;
+    if (DRIVER(cuMemAlloc, &base, capacity) != CUDA_SUCCESS)
+        return NULL;
+    struct buffer *buffer = buffers_add(&(struct buffer){
+        base, base + capacity, BUFFER_PADDED, .context = context, .base = base, .capacity = capacity});
+    if (!buffer)
+        DRIVER(cuMemFree, base);
+    return buffer;
+}
+
+static struct buffer *find_room(struct checked_context *context, uint64_t bytes, bool may_make) {
+    uint64_t guarded = context->granule ? round_up(bytes, context->granule) : 0;
+    uint64_t padded = round_up(bytes + 1, BUFFER_ALIGNMENT);
+    struct buffer *buffer = take_pooled(context, BUFFER_GUARDED, guarded, bytes);
+    bool may_guard = guarded && (bytes > context->granule / 2 ||
+                                 context->single_granules * context->granule <
+                                     context->total_bytes / SMALL_SHARE);
+    if (!buffer && may_guard && may_make)
+        buffer = make_guarded(context, guarded);
+    if (!buffer && (!may_guard || may_make))
+        buffer = take_pooled(context, BUFFER_PADDED, padded, bytes);
+    return buffer || !may_make ? buffer : make_padded(context, padded);
+}
+
+static struct buffer *hand_out(const struct call *call, struct buffer *buffer, uint64_t bytes) {
+    bool is_guarded = buffer->kind == BUFFER_GUARDED;
+    uint64_t offset = is_guarded ? buffer->capacity - round_up(bytes, BUFFER_ALIGNMENT) : 0;
+    buffer->known = (struct ring_known_buffer){
+        buffer->base + offset, bytes, .allocated_by = caller_at(call->thread, site_get(call, NULL))};
+    memset(buffer->suspects, 0, sizeof buffer->suspects);
+    canary_set(buffer);
+    (*(is_guarded ? &the_ring->checks.guarded : &the_ring->checks.padded))++;
+    buffers_version++;
+    return buffer;
+}
+
+enum effort {
+    FROM_POOL,
+    ANEW,
+    AFTER_EMPTYING
+};
+
+struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult *result) {
+    *result = CUDA_SUCCESS;
+    for (enum effort effort = FROM_POOL; effort <= AFTER_EMPTYING && !*result; effort++) {
+        struct checked_context *context;
+        bool wants_drain;
+        {
+            LOCKED;
+            context = checked_context_get(context_current());
+            if (!context || !bytes || bytes > context->total_bytes || the_ring->fault.count)
+                return NULL;
+            if (effort == AFTER_EMPTYING)
+                empty_pool(context);
+            struct buffer *buffer = find_room(context, bytes, effort != FROM_POOL);
+            if (buffer)
+                return hand_out(call, buffer, bytes);
+            wants_drain = context->waiting.count &&
+                          (effort == ANEW || context->waiting.count >= WORTH_A_WAIT ||
+                           context->waiting.bytes >= context->total_bytes / SMALL_SHARE);
+        }
+        if (wants_drain)
+            *result = allocator_drain(call, context);
+    }
+    return NULL;
+}
+
+/* The driver has freed what it allocated, but mappings outlive their context. */
+static void forget_buffer(struct buffer *buffer, void *context) {
+    if (buffer->context != context)
+        return;
+    sharing_end(buffer);
+    if (buffer->kind == BUFFER_GUARDED || buffer->kind == BUFFER_IMPORTED)
+        guard_release(buffer);
+    buffers_remove(buffer);
+}
+
+void allocator_forget(struct checked_context *context) {
+    buffers_each(forget_buffer, context);
+}

@@ -1,0 +1,96 @@
+/* The buffers that the checker knows, by address. Every function needs the checker's lock. */
+#pragma once
+
+#include "recorder/checker.h"
+
+enum buffer_kind {
+    BUFFER_GUARDED, /* at the end of a mapping of its own */
+    BUFFER_PADDED,  /* from the driver, with room for a canary */
+    /* The checker only watches the rest. */
+    BUFFER_FOREIGN,
+    BUFFER_CAPTURED, /* a graph will own it */
+    BUFFER_REGISTERED,
+    BUFFER_VARIABLE,
+    BUFFER_IMPORTED
+};
+
+struct buffer {
+    /* Pointers from here up to there are taken to be its own. */
+    uint64_t reach_start;
+    uint64_t reach_end;
+    enum buffer_kind kind;
+    struct ring_known_buffer known;
+    struct checked_context *context;
+    struct buffer *next;
+bool is_on_host;
+    uint32_t suspects[RING_SUSPECTS];
+    union {
+        unsigned long long driver_id; /* of a foreign one */
+        const void *module;           /* of a variable */
+        uint32_t opened;              /* how often, of an imported one */
+    };
+    /* The memory behind one that the checker made */
+    uint64_t base;
+    uint64_t capacity;
+    uint64_t canary_start;
+    CUmemGenericAllocationHandle mapping; /* 0 once it is unmapped */
+    uint64_t share_key;                   /* 0 unless other processes may have it */
+};
+
+/* It counts every change. */
+extern uint64_t buffers_version;
+
+/* Gives the table's copy. Older buffers in its reach are forgotten. */
+struct buffer *buffers_add(const struct buffer *buffer);
+/* It must be in no list. */
+void buffers_remove(struct buffer *buffer);
+/* Null if the address is in the reach of none. */
+struct buffer *buffers_find(uint64_t address);
+/* `visit` may remove the buffer that it is given. */
+void buffers_each(void (*visit)(struct buffer *, void *), void *context);
+/* Keeps a foreign buffer on record for a while, to tell of its use. */
+void buffers_keep_freed(struct buffer *buffer);
+unsigned long long buffer_driver_id(uint64_t address);
+/* What an access through `pointer` is held to. */
+struct bounds buffer_bounds(const struct buffer *buffer, uint64_t pointer);
+
+void buffer_list_add(struct buffer_list *list, struct buffer *buffer);
+/* Takes out the one after `before`, or with null the first. Null if there is none. */
+struct buffer *buffer_list_take(struct buffer_list *list, struct buffer *before);
+
+static inline bool buffer_is_own(const struct buffer *buffer) {
+    return buffer && buffer->kind <= BUFFER_PADDED;
+}
+
+/* buffer_tables.c: the address of a table for kernels, as of now. It drops the lock to wait. */
+CUdeviceptr buffer_table_for(const struct call *call, struct checked_context *context);
+
+/* guard_pages.c */
+
+enum {
+    BUFFER_ALIGNMENT = 512 /* what cudaMalloc gives, and textures need */
+};
+
+/* 0 if the device cannot map memory by hand. */
+size_t guard_granule(CUdevice device);
+/* Maps `buffer->mapping` with nothing around it, and sets its base and reach. */
+bool guard_map(struct buffer *buffer);
+/* Its addresses stay reserved until guard_release(). */
+void guard_unmap(struct buffer *buffer);
+void guard_release(struct buffer *buffer);
+/* Memory for a buffer of `buffer->capacity`. */
+bool guard_create(struct buffer *buffer);
+void guard_open_to_peers(struct buffer *buffer);
+void canary_set(struct buffer *buffer);
+void canary_check(struct buffer *buffer);
+
+/* allocator.c. These two take the lock themselves, as they may wait for the GPU. */
+
+/* Null with `*result` 0 leaves the call to the driver. */
+struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult *result);
+CUresult allocator_drain(const struct call *call, struct checked_context *context);
+/* Frees what is left of a context that has ended. */
+void allocator_forget(struct checked_context *context);
+
+/* sharing.c */
+void sharing_end(struct buffer *buffer);

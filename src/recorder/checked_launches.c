@@ -1,0 +1,226 @@
+/* Launches a kernel's twin instead of it, with the bounds of the pointers that it is given. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "recorder/buffers.h"
+#include "recorder/failures.h"
+#include "recorder/streams.h"
+#include "recorder/twins.h"
+
+/* The parameters as a launch gives them: one by one, or packed into one block. */
+struct given {
+    void **list;
+    const char *packed;
+    size_t packed_size;
+};
+
+static struct given read_given(void **parameters, void **extra) {
+    struct given given = {.list = parameters};
+    for (; !parameters && extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER) // NOLINT(*-int-to-ptr)
+            given.packed = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1]) // NOLINT(*-int-to-ptr)
+            given.packed_size = *(size_t *)extra[1];
+    }
+    return given;
+}
+
+/* --launch-skip and --launch-count */
+static bool is_chosen(const struct checked_kernel *kernel) {
+    static uint64_t seen;
+    if (!kernel->rewritten && (session_modes & MODE_CHECK_SOME))
+        return true;
+    return seen++ >= session_launches_to_skip &&
+           (!session_launches_to_check ||
+            seen - session_launches_to_skip <= session_launches_to_check);
+}
+
+static void note_suspect(struct buffer *buffer, uint32_t kernel) {
+    size_t at = 0;
+    while (at + 1 < RING_SUSPECTS && buffer->suspects[at] && buffer->suspects[at] != kernel)
+        at++;
+    buffer->suspects[at] = kernel;
+}
+
+static void ask_for_parameters(const struct handle_entry *entry) {
+    struct checked_kernel *kernel = entry->kernel;
+    kernel->has_parameter_sizes = true;
+    for (size_t offset, size; kernel->parameter_count < MOST_SCANNED_PARAMETERS;) {
+        size_t index = kernel->parameter_count;
+        if (entry->is_library_kernel
+                ? DRIVER(cuKernelGetParamInfo, (CUkernel)entry->handle, index, &offset, &size)
+                : DRIVER(cuFuncGetParamInfo, (CUfunction)entry->handle, index, &offset, &size))
+            break;
+        kernel->parameter_sizes[kernel->parameter_count++] = (uint16_t)size;
+    }
+}
+
+/* A kernel without checks is a suspect if a buffer that it was given loses its canary. A freed
+ * buffer explains its fault, but only as a whole parameter: structures carry stale pointers. */
+static void scan_parameters(const struct handle_entry *entry, struct given given,
+                            struct ring_checked_kernel *record) {
+    struct checked_kernel *kernel = entry->kernel;
+    if (!kernel->has_parameter_sizes)
+        ask_for_parameters(entry);
+    record->given_freed.address = 0;
+    for (size_t i = 0; given.list && i < kernel->parameter_count; i++) {
+        size_t size = given.list[i] ? kernel->parameter_sizes[i] : 0;
+        for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+            uint64_t pointer;
+            memcpy(&pointer, (char *)given.list[i] + at, sizeof pointer);
+            struct buffer *buffer = buffers_find(pointer);
+            if (buffer && !buffer->known.freed)
+                note_suspect(buffer, kernel->number);
+            else if (buffer && size == sizeof pointer)
+                record->given_freed = buffer->known;
+        }
+    }
+}
+
+static bool find_bounds(struct twin_launch *launch, const struct checked_kernel *kernel,
+                        struct given given) {
+    for (size_t i = 0; i < kernel->rewritten->slot_count; i++) {
+        struct pointer_slot slot = kernel->rewritten->slots[i];
+        uint64_t pointer;
+        if (given.list ? !given.list[slot.parameter]
+                       : !given.packed || slot.packed_offset + sizeof pointer > given.packed_size)
+            return false;
+        memcpy(&pointer,
+               given.list ? (char *)given.list[slot.parameter] + slot.offset
+                          : given.packed + slot.packed_offset,
+               sizeof pointer);
+        struct buffer *buffer = buffers_find(pointer);
+        launch->checks.slots[i] = buffer_bounds(buffer, pointer);
+        if (!buffer && pointer && slot.is_address && launch->coverage == COVERAGE_EXACT)
+            launch->coverage = COVERAGE_FOREIGN_POINTER;
+        if (buffer && kernel->coverage != COVERAGE_EXACT)
+            note_suspect(buffer, kernel->number);
+    }
+    return true;
+}
+
+static bool append_checks(struct twin_launch *launch, const struct rewritten_kernel *kernel,
+                          struct given given) {
+    size_t checks_size = checks_parameter_size(kernel->slot_count);
+    if (!given.packed) {
+        launch->extra = NULL;
+        launch->parameters = launch->storage = calloc(kernel->parameter_count + 1, sizeof(void *));
+        if (!launch->storage || (kernel->parameter_count && !given.list))
+            return false;
+        for (size_t i = 0; i < kernel->parameter_count; i++)
+            launch->parameters[i] = given.list[i];
+        launch->parameters[kernel->parameter_count] = &launch->checks;
+        return true;
+    }
+    launch->packed_size = kernel->checks_offset + checks_size;
+    char *block = launch->storage = calloc(launch->packed_size, 1);
+    if (!block)
+        return false;
+    memcpy(block, given.packed,
+           given.packed_size < kernel->checks_offset ? given.packed_size : kernel->checks_offset);
+    memcpy(block + kernel->checks_offset, &launch->checks, checks_size);
+    // NOLINTNEXTLINE(*-int-to-ptr)
+    void *words[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, block, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &launch->packed_size, CU_LAUNCH_PARAM_END};
+    launch->extra = memcpy(launch->extra_words, words, sizeof words);
+    return true;
+}
+
+void twin_launch_init(struct twin_launch *launch, const struct call *call, struct launch_request request) {
+    LOCKED;
+    launch->twin = launch->storage = launch->parameters = NULL;
+    launch->record = NULL;
+    const struct handle_entry *entry = handle_find(request.handle);
+    struct checked_context *context = checked_context_get(request.context);
+    CUdeviceptr table = context ? context->graph_table : 0;
+    /* This comes first, as it may let go of the lock. */
+    if (table && entry && entry->twin && entry->kernel->rewritten->looks_up && !request.in_graph)
+        table = buffer_table_for(call, context);
+    if (!(entry = handle_find(request.handle)) || !entry->original)
+        entry = handle_of_kernel(request.handle);
+    if (!entry || !entry->kernel)
+        return;
+    const struct checked_kernel *kernel = entry->kernel;
+    struct given given = read_given(request.parameters, request.extra);
+    launch->record = kernel_record(entry);
+    launch->coverage = is_chosen(kernel) ? kernel->coverage : COVERAGE_EXCLUDED;
+    if (know_coverage(launch->coverage)->level != LEVEL_GUARDS) {
+        launch->checks.tally = context ? context->tally : 0;
+        launch->checks.table = table;
+        launch->checks.kernel_key = (uint64_t)kernel->number << 32;
+        if (entry->twin && launch->checks.tally && find_bounds(launch, kernel, given) &&
+            append_checks(launch, kernel->rewritten, given)) {
+            launch->twin = entry->twin;
+            context->graphs_look_up |= request.in_graph && kernel->rewritten->looks_up;
+            context->violations->counted = false;
+            return;
+        }
+        launch->coverage = COVERAGE_NO_ROOM;
+    }
+    scan_parameters(entry, given, launch->record);
+}
+
+void twin_launch_deinit(struct twin_launch *launch) {
+    free(launch->storage);
+}
+
+int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments) {
+    int result = CUDA_SUCCESS;
+    if (launch->twin)
+        result = call_driver(&(struct call){.binding = call->binding, .arguments = arguments});
+    if (!launch->twin || (result != CUDA_SUCCESS && !is_sticky(result))) {
+        launch->coverage = launch->twin ? COVERAGE_NO_ROOM : launch->coverage;
+        call->thread->log_length = 0;
+        result = call_driver(call);
+    }
+    if (launch->record && result == CUDA_SUCCESS)
+        __atomic_fetch_add(&launch->record->launches[launch->coverage], 1, __ATOMIC_RELAXED);
+    return result;
+}
+
+static CUcontext context_of(CUstream stream) {
+    CUcontext context = NULL;
+    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+        DRIVER(cuStreamGetCtx, stream, &context);
+    return context ? context : context_current();
+}
+
+int check_LAUNCH(const struct call *call) {
+    bool has_config = call->binding->id == CALL_cuLaunchKernelEx;
+    bool has_extra = call->binding->id != CALL_cuLaunchCooperativeKernel;
+    size_t handle_at = has_config;
+    size_t parameters_at = has_config ? 2 : 9;
+    const CUlaunchConfig *config = call_pointer(call, 0);
+    if (has_config && !config)
+        return call_driver(call);
+    CUstream stream = stream_handle(call, has_config ? config->hStream : call_pointer(call, 8));
+    __attribute__((cleanup(twin_launch_deinit))) struct twin_launch launch;
+    twin_launch_init(&launch, call,
+                     (struct launch_request){call_pointer(call, handle_at),
+                                             call_pointer(call, parameters_at),
+                                             has_extra ? call_pointer(call, parameters_at + 1) : NULL,
+                                             context_of(stream), stream_is_capturing(stream)});
+    word arguments[CALL_WORDS];
+    memcpy(arguments, call->arguments, sizeof arguments);
+    if (launch.twin) {
+        arguments[handle_at] = (word)launch.twin;
+        arguments[parameters_at] = (word)launch.parameters;
+        arguments[parameters_at + 1] = (word)launch.extra;
+    }
+    return twin_launch_run(&launch, call, arguments);
+}
+
+/* Its kernels find the newest table through one word, which is set in the graph's own stream. */
+int check_LAUNCH_GRAPH(const struct call *call) {
+    CUstream stream = stream_argument(call);
+    {
+        LOCKED;
+        struct checked_context *context = checked_context_get(context_of(stream));
+        if (context && context->tally)
+            context->violations->counted = false;
+        if (context && context->graphs_look_up && !stream_is_capturing(stream))
+            DRIVER(cuMemcpyAsync, context->graph_table, buffer_table_for(call, context),
+                   sizeof(uint64_t), stream);
+    }
+    return call_driver(call);
+}

@@ -1,0 +1,176 @@
+/* The job's calls that make, free and ask about buffers. */
+#include "recorder/buffers.h"
+#include "recorder/caller.h"
+#include "recorder/streams.h"
+
+enum {
+    LEAST_ALIGNMENT = 256,
+    MOST_WAITING = 1024
+};
+
+static struct ring_caller caller_of(const struct call *call) {
+    return caller_at(call->thread, site_get(call, NULL));
+}
+
+static void watch(const struct call *call, enum buffer_kind kind, uint64_t address, uint64_t bytes) {
+    LOCKED;
+    bool is_allocation = kind == BUFFER_FOREIGN || kind == BUFFER_CAPTURED;
+    struct buffer buffer = {address, address + bytes + is_allocation, kind,
+                            {address, bytes, .allocated_by = caller_of(call)},
+                            .context = checked_context_get(context_current())};
+    if (kind == BUFFER_VARIABLE)
+        buffer.module = call_pointer(call, 2);
+    else if (kind == BUFFER_FOREIGN)
+        buffer.driver_id = buffer_driver_id(address);
+    buffer.is_on_host = call->binding->id == CALL_cuMemAllocHost_v2 || call->binding->id == CALL_cuMemHostAlloc;
+the_ring->checks.unguarded += is_allocation;
+    const struct buffer *old = kind == BUFFER_VARIABLE ? buffers_find(address) : NULL;
+    if (address && bytes && !(old && old->known.address == address && old->known.bytes == bytes))
+        buffers_add(&buffer);
+}
+
+int check_ALLOCATE(const struct call *call) {
+    CUdeviceptr *address = call_pointer(call, 0);
+    CUresult result = CUDA_SUCCESS;
+    caches_turn_off();
+    const struct buffer *buffer = address ? allocator_take(call, call->arguments[1], &result) : NULL;
+    if (buffer)
+        *address = buffer->known.address;
+    if (buffer || result)
+        return (int)result;
+    /* The card may have room for the buffer, but not for its padding. */
+    result = (CUresult)call_driver(call);
+    if (result == CUDA_SUCCESS && address)
+        watch(call, BUFFER_REGISTERED, *address, call->arguments[1]);
+    return (int)result;
+}
+
+int check_ALLOCATE_PITCHED(const struct call *call) {
+    CUdeviceptr *address = call_pointer(call, 0);
+    size_t *pitch = call_pointer(call, 1);
+    uint64_t row = call->arguments[2] + -call->arguments[2] % BUFFER_ALIGNMENT;
+    unsigned element = (unsigned)call->arguments[4];
+    uint64_t bytes;
+    CUresult result = CUDA_SUCCESS;
+    bool is_valid = address && pitch && (element == 4 || element == 8 || element == 16) &&
+                    !__builtin_mul_overflow(row, call->arguments[3], &bytes);
+    const struct buffer *buffer = is_valid ? allocator_take(call, bytes, &result) : NULL;
+    if (!buffer)
+        return result ? (int)result : call_driver(call);
+    *address = buffer->known.address;
+    *pitch = row;
+    return CUDA_SUCCESS;
+}
+
+/* One more byte keeps a pointer to its end from being the start of the next buffer. */
+int check_ALLOCATE_FOREIGN(const struct call *call) {
+    enum call_id id = call->binding->id;
+    uint64_t bytes = call->arguments[1];
+    bool is_captured =
+        (id == CALL_cuMemAllocAsync || id == CALL_cuMemAllocFromPoolAsync) &&
+        stream_is_capturing(stream_handle(call, call_pointer(call, id == CALL_cuMemAllocAsync ? 2 : 3)));
+    int result = call_driver_with(call, 1, bytes + (bytes && bytes % LEAST_ALIGNMENT == 0));
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return call_driver(call);
+    if (result == CUDA_SUCCESS)
+        watch(call, is_captured ? BUFFER_CAPTURED : BUFFER_FOREIGN,
+              *(uint64_t *)call_pointer(call, 0), bytes);
+    return result;
+}
+
+int check_REGISTER(const struct call *call) {
+    int result = call_driver(call);
+    if (result == CUDA_SUCCESS)
+        watch(call, BUFFER_REGISTERED, call->arguments[0], call->arguments[1]);
+    return result;
+}
+
+int check_UNREGISTER(const struct call *call) {
+    {
+        LOCKED;
+        struct buffer *buffer = buffers_find(call->arguments[0]);
+        if (buffer && buffer->kind == BUFFER_REGISTERED)
+            buffers_remove(buffer);
+    }
+    return call_driver(call);
+}
+
+int check_FIND_VARIABLE(const struct call *call) {
+    size_t own_size;
+    size_t *size = call->arguments[1] ? call_pointer(call, 1) : &own_size;
+    int result = call_driver_with(call, 1, (word)size);
+    if (result == CUDA_SUCCESS && call->arguments[0])
+        watch(call, BUFFER_VARIABLE, *(CUdeviceptr *)call_pointer(call, 0), *size);
+    return result;
+}
+
+static void forget_captured(struct buffer *buffer, void *unused) {
+    (void)unused;
+    if (buffer->kind == BUFFER_CAPTURED)
+        buffers_remove(buffer);
+}
+
+int check_END_CAPTURE(const struct call *call) {
+    int result = call_driver(call);
+    LOCKED;
+    buffers_each(forget_captured, NULL);
+    return result;
+}
+
+enum freeing {
+    BY_DRIVER,
+    REFUSED,
+    LATER,
+    NOW
+};
+
+static enum freeing note_free(const struct call *call, struct checked_context **owner) {
+    LOCKED;
+    uint64_t address = call->arguments[0];
+    enum call_id id = call->binding->id;
+    struct buffer *buffer = buffers_find(address);
+    if (!buffer || buffer->kind > BUFFER_REGISTERED || (buffer_is_own(buffer) && id == CALL_cuMemFreeHost))
+        return BY_DRIVER;
+    if (buffer->known.freed || buffer->known.address != address) {
+        findings_add_misuse(call, MISUSE_FREE, address, 0, buffer);
+        return buffer_is_own(buffer) ? REFUSED : BY_DRIVER;
+    }
+    /* A graph frees it anew at each launch, and never in the order of the host's calls. */
+    if (!buffer_is_own(buffer) && (buffer->kind != BUFFER_FOREIGN || the_tables->captures)) {
+        buffers_remove(buffer);
+        return BY_DRIVER;
+    }
+    /* A framework's cache would have kept it for the graph that is being captured. */
+    if (the_tables->captures && caches_are_off())
+        return LATER;
+    buffer->known.freed = true;
+    buffer->known.freed_by = caller_of(call);
+    buffers_version++;
+    if (!buffer_is_own(buffer)) {
+        buffers_keep_freed(buffer);
+        return BY_DRIVER;
+    }
+    *owner = buffer->context;
+    buffer_list_add(&buffer->context->waiting, buffer);
+    bool may_wait = caches_are_off() || id == CALL_cuMemFreeAsync;
+    return may_wait && buffer->context->waiting.count < MOST_WAITING ? LATER : NOW;
+}
+
+int check_FREE(const struct call *call) {
+    struct checked_context *owner = NULL;
+    enum freeing freeing = note_free(call, &owner);
+    return freeing == BY_DRIVER ? call_driver(call)
+           : freeing == REFUSED ? CUDA_ERROR_INVALID_VALUE
+           : freeing == NOW     ? (int)allocator_drain(call, owner)
+                                : CUDA_SUCCESS;
+}
+
+/* What is pooled is as good as free. */
+int check_FREE_MEMORY(const struct call *call) {
+    int result = call_driver(call);
+    LOCKED;
+    const struct checked_context *context = result ? NULL : checked_context_get(context_current());
+    if (context && call->arguments[0])
+        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes;
+    return result;
+}

@@ -1,0 +1,95 @@
+/* The memory checker of `sanitize`. It stands between the recorder's hooks and the driver, so the
+ * recorder sees the job's own handles and sizes. Unlike the rest of the recorder, it uses malloc.
+ *
+ * Every function here needs the checker's lock, unless it says otherwise. */
+#pragma once
+
+#include "recorder/calls.h"
+#include "recorder/contexts.h"
+#include "recorder/driver.h"
+#include "recorder/thread.h"
+
+/* One for each handler in checks.def. Each takes the lock itself, and makes the driver's call. */
+#define CHECK(symbol, handler) int check_##handler(const struct call *call);
+#include "recorder/checks.def"
+#undef CHECK
+
+/* Holds the lock until the end of the scope. The checker's own calls cannot spoil a capture. */
+#define LOCKED __attribute__((cleanup(checker_leave), unused)) int mode_ = checker_enter()
+
+int checker_enter(void);
+void checker_leave(const int *mode);
+
+/* The driver's call with one argument replaced. */
+int call_driver_with(const struct call *call, size_t index, word argument);
+/* Gives the text's offset in the ring's store, or 0 if that is full. */
+uint32_t checker_store(const char *text, size_t length);
+
+/* checked_contexts.c */
+
+enum {
+    POOL_BUCKETS = 256,
+TABLE_AREA_BYTES = 4 << 20
+};
+
+struct buffer_list {
+    struct buffer *first;
+    struct buffer *last;
+    size_t count;
+    uint64_t bytes;
+};
+
+struct checked_context {
+    struct context *recorded;
+    CUcontext handle; /* null while the slot is free */
+    CUdevice device;
+    CUstream stream; /* the checker's own */
+    struct ring_violations *violations;
+    bool has_violations;
+_Atomic uint64_t counts_paid_until;
+    /* In the GPU's memory. All are 0 if the context could not be set up. */
+    CUdeviceptr tally;
+    CUdeviceptr graph_table; /* holds the address of the table for graphs */
+    CUdeviceptr tables;
+    CUdeviceptr table; /* the newest */
+    CUdeviceptr table_end;
+    uint64_t table_version;
+    bool graphs_look_up;
+    /* For guard pages */
+    size_t granule; /* 0 if the driver cannot map memory */
+    uint64_t total_bytes;
+    uint64_t peers; /* a bit for each other device that may reach its memory */
+    size_t single_granules;
+    struct buffer_list waiting;             /* freed, but the GPU may not be done with them */
+    struct buffer_list pool[POOL_BUCKETS];  /* free for reuse */
+    uint64_t pooled_bytes;
+    struct buffer_list unmapped;
+};
+
+/* Sets it up on first sight. Null for no context. */
+struct checked_context *checked_context_get(CUcontext handle);
+
+/* A copy in the checker's own stream, which waits for none of the job's work. */
+bool checker_copy(const struct checked_context *context, uint64_t to, uint64_t from, size_t bytes);
+/* Waits for all the job's work there. It must be called without the lock. */
+CUresult checker_wait(const struct call *call, const struct checked_context *context);
+/* For the end of the process. It must be called without the lock. */
+void checker_finish(void);
+
+/* findings.c */
+
+struct buffer;
+
+/* Notes the buffers of new violations, while the table still holds them. */
+void findings_settle(struct checked_context *context);
+void findings_count(struct checked_context *context);
+/* `call` may be null. */
+void findings_add_misuse(const struct call *call, enum misuse_kind kind, uint64_t address,
+                         uint64_t bytes, const struct buffer *buffer);
+
+/* framework_caches.c: both may be called without the lock. */
+
+/* Asks Python to turn its frameworks' caching allocators off, at its next chance. */
+void caches_turn_off(void);
+/* Then a free must not wait for the GPU, as the framework's own did not. */
+bool caches_are_off(void);

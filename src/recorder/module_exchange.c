@@ -1,0 +1,112 @@
+/* Sends a module to the rewriter, which the supervisor starts, and reads the answer. */
+#include <elf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/descriptor.h"
+#include "binary/fatbin_layout.h"
+#include "recorder/twins.h"
+
+enum {
+    FATBIN_PTX = 1
+};
+
+/* Line tables come with a file's name, and with the PTX inside the cubin. */
+static bool fatbin_may_hold_ptx(const char *fatbin, size_t size) {
+    struct fatbin_entry entry;
+    for (size_t at = sizeof(struct fatbin_header); at + sizeof entry <= size;
+         at += entry.header_size + entry.padded_size) {
+        memcpy(&entry, fatbin + at, sizeof entry);
+        if (entry.kind == FATBIN_PTX || entry.name[1])
+            return true;
+        if (entry.header_size < sizeof entry || entry.padded_size > size)
+            break;
+    }
+    return false;
+}
+
+/* The driver is not told the size either. A cubin ends with its tables of headers. */
+static size_t size_of(const char *data) {
+    if (strncmp(data, FATBIN_START, 4) == 0) {
+        struct fatbin_header header;
+        memcpy(&header, data, sizeof header);
+        return sizeof header + header.entries_size;
+    }
+    if (strncmp(data, ELFMAG, SELFMAG) != 0)
+        return strlen(data);
+    Elf64_Ehdr header;
+    memcpy(&header, data, sizeof header);
+    size_t sections = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+    size_t segments = header.e_phoff + (size_t)header.e_phnum * header.e_phentsize;
+    return sections > segments ? sections : segments;
+}
+
+static void list_gpus(int32_t gpus[MOST_GPU_KINDS]) {
+    int count = 0;
+    DRIVER(cuDeviceGetCount, &count);
+    for (CUdevice device = 0; device < count; device++) {
+        int gpu = 10 * driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0) +
+                  driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
+        size_t at = 0;
+        while (at + 1 < MOST_GPU_KINDS && gpus[at] && gpus[at] != gpu)
+            at++;
+        gpus[at] = gpu;
+    }
+}
+
+static bool transfer(int fd, void *bytes, size_t size, bool sends) {
+    for (size_t done = 0; done < size;) {
+        ssize_t moved = sends ? send(fd, (char *)bytes + done, size - done, MSG_NOSIGNAL)
+                              : recv(fd, (char *)bytes + done, size - done, 0);
+        if (moved <= 0 && (moved == 0 || errno != EINTR))
+            return false;
+        done += moved > 0 ? (size_t)moved : 0;
+    }
+    return true;
+}
+
+static bool exchange(const char *data, size_t size, const char *binary, struct checked_module *module) {
+    AUTO_CLOSE int fd = session_open_talk(session_supervisor(), NEWS_MODULE, 0);
+    struct rewrite_request request = {.size = size, .driver = the_ring->driver_version};
+    struct rewrite_answer head;
+    list_gpus(request.gpus);
+    snprintf(request.binary, sizeof request.binary, "%s", binary);
+    if (fd < 0 || !transfer(fd, &request, sizeof request, true) ||
+        !transfer(fd, (void *)data, size, true) || !transfer(fd, &head, sizeof head, false))
+        return false;
+    size_t kernels_size = head.kernel_count * sizeof *module->kernels;
+    size_t total = kernels_size + head.names_size + head.sites_size + head.ptx_size;
+    module->kernels = malloc(total);
+    if (!module->kernels || !transfer(fd, module->kernels, total, false))
+        return false;
+    module->head = head;
+    module->names = (char *)module->kernels + kernels_size;
+    module->sites = module->names + head.names_size;
+    module->ptx = module->sites + head.sites_size;
+    return true;
+}
+
+struct checked_module *module_rewritten(const char *data, size_t size, const char *binary) {
+    struct checked_module *module = calloc(1, sizeof *module);
+    if (!module)
+        return NULL;
+    if (!size && strncmp(data, FATBIN_WRAPPER_START, 4) == 0)
+        memcpy(&data, data + 8, sizeof data);
+    size = size ? size : size_of(data);
+    module->users = 1;
+    if (size >= 4 && memcmp(data, FATBIN_START, 4) == 0 && !fatbin_may_hold_ptx(data, size))
+        module->head.coverage = COVERAGE_NO_PTX;
+    else if (!exchange(data, size, binary, module))
+        module->head.coverage = COVERAGE_UNREADABLE;
+    return module;
+}
+
+void module_release(struct checked_module *module) {
+    if (module && !--module->users) {
+        free(module->kernels);
+        free(module);
+    }
+}

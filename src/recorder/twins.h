@@ -1,0 +1,94 @@
+/* The job's modules and kernels, and the checked twins that the rewriter gave them. Every function
+ * needs the checker's lock. */
+#pragma once
+
+#include "recorder/checker.h"
+#include "sanitize/exchange.h"
+
+enum {
+    MOST_SCANNED_PARAMETERS = 64
+};
+
+/* The rewriter's answer. The driver may read the PTX for as long as the module is loaded. */
+struct checked_module {
+    struct rewrite_answer head;
+    struct rewritten_kernel *kernels; /* one allocation, with the three texts */
+    const char *names;
+    const char *sites;
+    const char *ptx;
+    uint32_t stored_sites;
+    uint32_t stored_binary;
+    size_t users;
+};
+
+struct checked_kernel {
+    const struct rewritten_kernel *rewritten; /* null without a twin */
+    enum coverage coverage;
+    uint32_t number; /* in the ring */
+    bool is_listed;
+size_t users;
+    /* Without a twin: the sizes of its parameters, once the driver has been asked. */
+    bool has_parameter_sizes;
+size_t parameter_count;
+    uint16_t parameter_sizes[MOST_SCANNED_PARAMETERS];
+};
+
+/* A CUmodule or CUlibrary; or a CUfunction or CUkernel. */
+struct handle_entry {
+    const void *handle;
+    const void *owner; /* whose unloading ends it */
+    struct checked_module *module;
+    struct checked_kernel *kernel;
+    const void *twin;
+    const void *original; /* if it is a twin itself */
+    bool is_library_kernel;
+    
+    struct handle_entry *next;
+};
+
+/* Null if it is not known. */
+struct handle_entry *handle_find(const void *handle);
+/* Replaces what was known of the same handle. Null if there is no memory. */
+struct handle_entry *handle_add(struct handle_entry entry);
+void handles_forget(const void *owner);
+/* Makes an entry for a kernel that came by a way that is not hooked. Null if there is no memory. */
+struct handle_entry *handle_of_kernel(const void *handle);
+/* Gives it a number and a name in the ring, when it is first launched. */
+struct ring_checked_kernel *kernel_record(const struct handle_entry *entry);
+
+/* module_exchange.c: has a module rewritten. It needs no lock, and gives null if there is no
+ * memory. `data` is what a load call takes, and `size` is 0 unless it is known. */
+struct checked_module *module_rewritten(const char *data, size_t size, const char *binary);
+void module_release(struct checked_module *module);
+
+/* checked_modules.c: notes that `function` is that kernel in the current context. */
+void add_function_of(const void *kernel, const void *function);
+
+/* checked_launches.c */
+
+struct launch_request {
+    const void *handle;
+    void **parameters;
+    void **extra;
+    CUcontext context;
+    bool in_graph; /* it runs later, any number of times */
+};
+
+/* What a twin is launched with. */
+struct twin_launch {
+    const void *twin; /* null to launch the original */
+    void **parameters;
+    void **extra;
+    enum coverage coverage;
+    struct ring_checked_kernel *record;
+    struct checks_parameter checks;
+    void *storage;
+    void *extra_words[5];
+    size_t packed_size;
+};
+
+void twin_launch_deinit(struct twin_launch *launch);
+/* Both take the lock themselves. */
+void twin_launch_init(struct twin_launch *launch, const struct call *call, struct launch_request request);
+/* Makes the call with `arguments` if there is a twin, and as it was if not, or if that fails. */
+int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments);

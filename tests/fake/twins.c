@@ -1,0 +1,30 @@
+/* Plays the checks of a kernel's twin, with the real functions that twins call. */
+#include "gpu.h"
+#include "sanitize/layout.h"
+
+// NOLINTBEGIN(performance-no-int-to-ptr, bugprone-reserved-identifier, bugprone-suspicious-include)
+
+typedef unsigned int uint;
+typedef unsigned long ulong;
+typedef struct {
+    ulong x, y;
+} ulong2;
+
+#define global
+#define SPECIAL(name) 0
+#define __nvvm_membar_sys __sync_synchronize
+#pragma GCC diagnostic ignored "-Wunknown-pragmas"
+#include "sanitize/runtime.cl"
+
+/* The numbers are those of the two stores' sites in script_kernels.cu. */
+bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded) {
+    ulong2 bounds = is_loaded ? gpuwhy_find((const ulong *)checks->table, address)
+                              : (ulong2){checks->slots->start, checks->slots->size};
+    if (address - bounds.x < bounds.y && address - bounds.x + sizeof(int) <= bounds.y)
+        return true;
+    gpuwhy_report((struct tally *)checks->tally, checks->kernel_key | (is_loaded ? 4 : 1), address,
+                  sizeof(int), bounds.x, bounds.y);
+    return false;
+}
+
+// NOLINTEND(performance-no-int-to-ptr, bugprone-reserved-identifier, bugprone-suspicious-include)
