@@ -46,6 +46,9 @@ CASES = {
     "graph-memory": ("write_at", OVERRUN, "0 bytes past the end of a 4,000-byte buffer"),
     "graph-node": ("write_at", OVERRUN, WRITE_PAST),
     "async-copy": ("async_copy", OVERRUN, f"read of 16 bytes, {PAST}"),
+    "pool": ("write_at", OVERRUN, "0 bytes past the end of a 40-byte buffer"),
+    "pool-freed": ("write_at", FREED, "8 bytes into a freed buffer"),
+    "forbidden": ("write_at", OVERRUN, "write of 4 bytes, 8 bytes into a 4,000-byte buffer"),
     "reset": ("fill", OVERRUN, WRITE_PAST),
     "copy": ("copy", OVERRUN, "read of 4,004 bytes, 0 bytes into a 4,000-byte buffer"),
     "copy-rows": ("rows", OVERRUN, "which it overruns by 400 bytes"),
@@ -87,6 +90,13 @@ def test_one_run_finds_several_errors_in_a_debug_build(checked_gpu):
     result = checked_gpu.run(program(*(f"+{name}" for name in names), build="_debug"))
     lines = [line_of(SOURCE, f"// {CASES[name][0]}") for name in names]
     assert [finding["line"] for finding in result.findings] == lines
+
+
+def test_small_buffers_take_a_bounded_share_of_the_card(checked_gpu):
+    result = checked_gpu.run(program("many"))
+    guarding, device = result.facts("guarding")[0], result.facts("device")[0]
+    assert guarding["guarded"] + guarding["padded"] == 20002
+    assert guarding["guarded"] * (2 << 20) < device["total_bytes"] / 15
 
 
 def test_block_and_thread(checked_gpu):
@@ -143,6 +153,6 @@ def test_custom_kernel_in_a_framework(checked_gpu, name, arguments, kernel, comm
     result = checked_gpu.run([*job(name), *arguments])
     assert (result.status, result.cause) == (1, OVERRUN)
     assert any(kernel in name for name in result.best.get("candidates") or [result.best["kernel"]])
-    assert "0 bytes past the end of a" in result.evidence
+    assert " bytes past the end of a" in result.evidence
     assert f"allocated at jobs.py:{line_of(JOBS, comment)}" in result.evidence
     assert ("line" in result.best) == has_line

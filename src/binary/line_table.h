@@ -21,6 +21,7 @@ void line_table_destroy(struct line_table *table);
  * line that it was inlined into, and returns how many there are. */
 size_t line_table_find_device(struct line_table *table, uint64_t address, struct source_line *chain,
                               size_t capacity);
-bool line_table_find_host(struct line_table *table, uint64_t address, struct source_line *line);
+/* The same for a host program. The last is always the line in the function itself. */
+size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain, size_t capacity);
 /* Calls `visit` with each row of a cubin's table. */
 void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line), void *context);

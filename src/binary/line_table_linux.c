@@ -115,34 +115,35 @@ void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t ad
     }
 }
 
-/* The line in the function itself that led into the code inlined at `address`, if any. */
-static bool find_inlined_call(Dwarf_Die *unit, uint64_t address, struct source_line *line) {
-    AUTO_FREE Dwarf_Die *innermost = NULL;
-    AUTO_FREE Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes(unit, address, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
-    Dwarf_Die *call = NULL;
-    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++)
-        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
-            call = &scopes[i];
+static bool read_call(Dwarf_Die *unit, Dwarf_Die *call, struct source_line *line) {
     Dwarf_Attribute attribute;
     Dwarf_Word file;
     Dwarf_Word number;
     Dwarf_Files *files;
-    if (!call || dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
+    if (dwarf_tag(call) != DW_TAG_inlined_subroutine ||
+        dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) != 0 ||
         dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return false;
-    *line =
-        (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
+    *line = (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
     return line->file;
 }
 
-bool line_table_find_host(struct line_table *table, uint64_t address, struct source_line *line) {
+size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain, size_t capacity) {
     Dwarf_Die unit;
     if (!dwarf_addrdie(table->dwarf, address, &unit))
-        return false;
+        return 0;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
-    return find_inlined_call(&unit, address, line) || (row && read_row(table, row, line));
+    size_t depth = row && read_row(table, row, chain);
+    AUTO_FREE Dwarf_Die *innermost = NULL;
+    AUTO_FREE Dwarf_Die *scopes = NULL;
+    int count = dwarf_getscopes(&unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+        struct source_line line;
+        if (!read_call(&unit, &scopes[i], &line))
+            continue;
+        depth += depth < capacity;
+        chain[depth - 1] = line;
+    }
+    return depth;
 }

@@ -122,7 +122,8 @@ static char *call_in_words(const struct fact *call) {
 static void explain_access(const struct facts *facts, const struct fact *access,
                            struct diagnosis *diagnosis) {
     int64_t alignment = fact_integer(access, F_ALIGNMENT);
-    bool is_misaligned = alignment > 0 && fact_integer(access, F_ADDRESS) % alignment;
+    bool is_forbidden = fact_flag(access, F_RESTRICTED) && is_inside(access);
+bool is_misaligned = alignment > 0 && fact_integer(access, F_ADDRESS) % alignment;
     enum cause cause = fact_flag(access, F_FREED) ? CAUSE_USE_AFTER_FREE
                        : is_misaligned            ? CAUSE_MISALIGNED_ADDRESS
                                                   : CAUSE_ILLEGAL_ADDRESS;
@@ -134,7 +135,7 @@ static void explain_access(const struct facts *facts, const struct fact *access,
     if (cause == CAUSE_USE_AFTER_FREE)
         finding_summary(finding, "Use of freed memory in %s", where);
     else
-        finding_summary(finding, "%s %s in %s", is_misaligned ? "Misaligned" : "Out-of-bounds", kind, where);
+        finding_summary(finding, "%s %s in %s", is_misaligned ? "Misaligned" : is_forbidden ? "Forbidden" : "Out-of-bounds", kind, where);
     finding_set_code(finding, access);
     place_at_caller(finding, access);
     describe_access(finding, access);
@@ -142,11 +143,12 @@ static void explain_access(const struct facts *facts, const struct fact *access,
         finding_evidence(finding, "the address must be a multiple of %" PRId64 ", and is %" PRId64 " more than one",
                          alignment, (int64_t)((uint64_t)fact_integer(access, F_ADDRESS) % (uint64_t)alignment));
     describe_count(finding, access);
-    if (fact_has(access, F_CALL) && cause == CAUSE_ILLEGAL_ADDRESS)
+    if (is_forbidden && !is_misaligned) finding_fix(finding, "Keep the kernel to what the job has allowed with nvtxMemPermissionsAssign.");
+else if (fact_has(access, F_CALL) && cause == CAUSE_ILLEGAL_ADDRESS)
         finding_fix(finding, "Check the call's size and offset against the size of the buffer.");
     else if (fact_has(access, F_CALL))
         finding_fix(finding, "Keep the buffer until its last copy has been queued.");
-    else if (!fact_has(access, F_FILE))
+    if (!fact_has(access, F_CALL) && !fact_has(access, F_FILE))
         finding_evidence(finding, "the kernel has no line table; build it with -lineinfo to get the source line");
 }
 

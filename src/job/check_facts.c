@@ -27,9 +27,9 @@ static void add_buffer(const struct process *process, const struct ring_known_bu
         return;
     struct fact *fact = process_fact(process, FACT_BUFFER, facts);
     fact_set_integer(fact, F_BYTES, (int64_t)buffer->bytes);
-    set_caller(fact, process, buffer->allocated_by, NULL);
+    set_own_caller(fact, process, buffer->allocated_by);
     if (buffer->freed)
-        set_caller(process_fact(process, FACT_BUFFER_FREED, facts), process, buffer->freed_by, NULL);
+        set_own_caller(process_fact(process, FACT_BUFFER_FREED, facts), process, buffer->freed_by);
 }
 
 /* `found` is one finding's facts. */
@@ -83,7 +83,7 @@ static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts
 static struct ring_known_buffer recorded_buffer(const struct ring *ring, struct bounds bounds) {
     for (size_t i = 0; bounds.start && i < RING_BUFFERS; i++) {
         const struct ring_buffer *buffer = &ring->buffers[i];
-        if (buffer->address == bounds.start && (!bounds.size || buffer->bytes == bounds.size))
+        if (buffer->address == bounds.start && (bounds.size ? buffer->bytes == bounds.size : buffer->freed))
             return (struct ring_known_buffer){buffer->address, buffer->bytes, buffer->caller,
                                               .freed = !bounds.size};
     }
@@ -118,7 +118,8 @@ static void add_violation(const struct process *process, struct row row, double 
     fact_set_integer(fact, F_COUNT, count ? (int64_t)count : 1);
     if (!row.violations->counted || !note->count)
         fact_set_flag(fact, F_LOWER_BOUND, true);
-    struct bounds bounds = violation->bounds;
+    struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
+if (violation->bounds.size & SIZE_IS_RESTRICTED) fact_set_flag(fact, F_RESTRICTED, true);
     bool is_buffer = !fact_has(fact, F_SPACE) || same_text(fact_text(fact, F_SPACE), "global");
     struct ring_known_buffer buffer =
         note->buffer.address ? note->buffer : recorded_buffer(process->ring, bounds);
@@ -171,7 +172,7 @@ static void add_misuse(const struct process *process, const struct ring_misuse *
     fact_set_real(fact, F_TIME, os_wall_time_of(ring_seconds(misuse->time)));
     set_device(fact, process->ring, misuse->context);
     fact_set_text(fact, F_CALL, call);
-    set_caller(fact, process, misuse->caller, NULL);
+    set_own_caller(fact, process, misuse->caller);
     fact_set_integer(fact, F_COUNT, (int64_t)misuse->count);
     fact_set_integer(fact, F_ADDRESS, (int64_t)misuse->address);
     fact_set_integer(fact, F_BUFFER_OFFSET, (int64_t)(misuse->address - misuse->buffer.address));
@@ -204,7 +205,7 @@ static void add_leaks(const struct process *process, struct facts *facts) {
         uint64_t *number = number_map_at(&numbers, hash_pair(buffer->caller.stack, buffer->caller.python));
         if (!*number) {
             struct fact *leak = *array_push(&by_number) = process_fact(process, FACT_LEAK, &leaks);
-            set_caller(leak, process, buffer->caller, NULL);
+            set_own_caller(leak, process, buffer->caller);
             *number = by_number.count;
         }
         fact_add_to(by_number.items[*number - 1], F_COUNT, 1);

@@ -51,10 +51,10 @@ void checking_forget(shared_buffers *shared, long owner) {
             drop(shared, i);
 }
 
-/* These have JAX and TensorFlow ask the driver for each tensor. The user's own choice stands. */
+/* These have JAX and TensorFlow ask the driver for each tensor, and NVTX tell of pools. The user's own choice stands. */
 void checking_set_environment(text_list *environment) {
     static const char *const settings[][2] = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-                                              {"TF_GPU_ALLOCATOR", "cuda_malloc"}};
+                                              {"TF_GPU_ALLOCATOR", "cuda_malloc"}, {"NVTX_INJECTION64_PATH", RECORDER_FILE}};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!getenv(settings[i][0]))
             environment_set(environment, settings[i][0], settings[i][1]);

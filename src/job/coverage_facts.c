@@ -1,22 +1,32 @@
 /* How much of one process the memory checker covered. */
 #include "job/checking.h"
+#include "sanitize/rewrite.h"
 
 enum {
     MOST_NAMED = 20
 };
+
+/* The recorder does not know NVIDIA's libraries, which nobody can build again. */
+static uint64_t launches_with(const struct ring_checked_kernel *kernel, enum coverage coverage, const char *binary) {
+    uint64_t without_ptx = kernel->launches[COVERAGE_NO_PTX] && (coverage == COVERAGE_VENDOR || coverage == COVERAGE_NO_PTX) && binary && is_left_as_it_is(binary) ? kernel->launches[COVERAGE_NO_PTX] : 0;
+    return coverage == COVERAGE_VENDOR ? kernel->launches[coverage] + without_ptx
+           : coverage == COVERAGE_NO_PTX ? kernel->launches[coverage] - without_ptx : kernel->launches[coverage];
+}
 
 static void add_level(const struct process *process, enum coverage coverage, struct facts *facts) {
     const struct ring *ring = process->ring;
     struct fact *fact = NULL;
     for (uint32_t i = 0; i <= ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
         const struct ring_checked_kernel *kernel = checked_kernel_at(ring, i);
-        if (!kernel->launches[coverage])
+        AUTO_FREE char *binary = stored_text(ring, kernel->binary);
+uint64_t launches = launches_with(kernel, coverage, binary);
+if (!launches)
             continue;
         fact = fact ? fact : process_fact(process, FACT_COVERAGE, facts);
         fact_set_text(fact, F_COVERAGE, know_coverage(coverage)->name);
         fact_add_to(fact, F_KERNEL_COUNT, 1);
-        fact_add_to(fact, F_LAUNCHES, (int64_t)(kernel->launches[coverage] & INT64_MAX >> 16));
-        AUTO_FREE char *binary = stored_text(ring, kernel->binary);
+        fact_add_to(fact, F_LAUNCHES, (int64_t)(launches & INT64_MAX >> 16));
+        
         if (binary && *binary && !fact_lists(fact, F_LIBRARIES, binary) &&
             !fact_text_at(fact, F_LIBRARIES, MOST_NAMED - 1))
             fact_append_text(fact, F_LIBRARIES, binary);

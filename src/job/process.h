@@ -37,6 +37,9 @@ void set_launch(struct fact *fact, const struct process *process, const struct r
 void set_caller(struct fact *fact, const struct process *process, struct ring_caller caller,
                 const char *kernel_symbol);
 
+/* The same with the line that a person wrote, though it be inlined, or outside a container class. */
+void set_own_caller(struct fact *fact, const struct process *process, struct ring_caller caller);
+
 /* launch_facts.c: the launches of a stream that may be running. `stall` is 0 at a fault. */
 void add_unfinished_launches(const struct process *process, size_t stream, int stall,
                              struct facts *facts);

@@ -7,15 +7,17 @@
 
 enum {
     MOST_UNMAPPED = 2048,
-    UNMAP_BURST = 1024,
-    UNMAP_TIME_SHARE = 50, /* mapping anew may take one part in so many of the job's time */
+    /* Unmapping may take this long, and then one part in so many of the job's time. Mapping anew
+ * costs about twice as much again. */
+UNMAP_ALLOWANCE = 40 * 1000 * 1000,
+UNMAP_TIME_SHARE = 150,
     SMALL_SHARE = 16,      /* of the card, for buffers that fill less than a granule */
-    WORTH_A_WAIT = 128,    /* freed buffers */
+    BATCH = 16, /* of freed buffers */
+WORTH_A_WAIT = 512,
     FARTHEST_MATCH = 32
 };
 
-static uint64_t nanoseconds_to_map;
-static _Atomic uint64_t unmaps_paid_until;
+static uint64_t unmaps_paid_until;
 
 static struct buffer_list *bucket_of(struct checked_context *context, uint64_t capacity) {
     return &context->pool[hash_word(capacity) % POOL_BUCKETS];
@@ -49,9 +51,10 @@ static void retire(struct checked_context *context, struct buffer *buffer, uint6
     bool was_shared = buffer->share_key;
     sharing_end(buffer);
     if (buffer->kind == BUFFER_GUARDED &&
-        (was_shared ||
-         budget_take(&unmaps_paid_until, now, UNMAP_TIME_SHARE * nanoseconds_to_map, UNMAP_BURST))) {
-        unmap(buffer);
+        (was_shared || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
+uint64_t began = session_time();
+unmap(buffer);
+unmaps_paid_until = (unmaps_paid_until > now ? unmaps_paid_until : now) + (session_time() - began) * UNMAP_TIME_SHARE;
         buffer_list_add(&context->unmapped, buffer);
         if (context->unmapped.count > MOST_UNMAPPED)
             destroy(buffer_list_take(&context->unmapped, NULL));
@@ -65,23 +68,45 @@ static void retire(struct checked_context *context, struct buffer *buffer, uint6
     the_ring->checks.reused++;
 }
 
+static void retire_all(struct checked_context *context, struct buffer_list *done) {
+    WITH_CONTEXT(context->handle);
+    findings_settle(context);
+    uint64_t now = session_time();
+    for (struct buffer *buffer; (buffer = buffer_list_take(done, NULL));)
+        retire(context, buffer, now);
+}
+
+static void move_all(struct buffer_list *to, struct buffer_list *from) {
+    for (struct buffer *buffer; (buffer = buffer_list_take(from, NULL));)
+        buffer_list_add(to, buffer);
+}
+
 CUresult allocator_drain(const struct call *call, struct checked_context *context) {
-    struct buffer_list done;
+    struct buffer_list done = {0};
     {
         LOCKED;
         if (the_tables->captures)
             return CUDA_SUCCESS;
-        done = context->waiting;
-        context->waiting = (struct buffer_list){0};
+        move_all(&done, &context->closing);
+        move_all(&done, &context->waiting);
     }
     CUresult result = checker_wait(call, context);
     LOCKED;
-    WITH_CONTEXT(context->handle);
-    findings_settle(context);
-    uint64_t now = session_time();
-    for (struct buffer *buffer; result == CUDA_SUCCESS && (buffer = buffer_list_take(&done, NULL));)
-        retire(context, buffer, now);
+    if (result == CUDA_SUCCESS)
+        retire_all(context, &done);
     return result;
+}
+
+/* The same without a wait, from CUDA 12.5 on: one event stands for the work of every stream. */
+static void collect_finished(struct checked_context *context) {
+    if (the_tables->captures)
+        return;
+    if (context->closing.count && DRIVER(cuEventQuery, context->closed) == CUDA_SUCCESS)
+        retire_all(context, &context->closing);
+    if (!context->closing.count && context->waiting.count >= BATCH &&
+        (context->closed || DRIVER(cuEventCreate, &context->closed, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
+        DRIVER(cuCtxRecordEvent, context->handle, context->closed) == CUDA_SUCCESS)
+        move_all(&context->closing, &context->waiting);
 }
 
 /* The oldest of that capacity; but one of the same size still has its canary. */
@@ -109,11 +134,9 @@ static uint64_t round_up(uint64_t bytes, uint64_t unit) {
 
 static struct buffer *make_guarded(struct checked_context *context, uint64_t capacity) {
     struct buffer made = {.kind = BUFFER_GUARDED, .context = context, .capacity = capacity};
-    uint64_t began = session_time();
     if (!guard_create(&made))
         return NULL;
-    uint64_t took = session_time() - began;
-    nanoseconds_to_map = nanoseconds_to_map && nanoseconds_to_map < took ? nanoseconds_to_map : took;
+    
     struct buffer *buffer = buffers_add(&made);
     if (!buffer)
         guard_release(&made);
@@ -177,11 +200,14 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
             if (effort == AFTER_EMPTYING)
                 empty_pool(context);
             struct buffer *buffer = find_room(context, bytes, effort != FROM_POOL);
-            if (buffer)
+if (!buffer && effort == FROM_POOL) {
+collect_finished(context);
+buffer = find_room(context, bytes, false);
+}
+if (buffer)
                 return hand_out(call, buffer, bytes);
-            wants_drain = context->waiting.count &&
-                          (effort == ANEW || context->waiting.count >= WORTH_A_WAIT ||
-                           context->waiting.bytes >= context->total_bytes / SMALL_SHARE);
+            size_t count = context->waiting.count + context->closing.count;
+wants_drain = count && (effort == ANEW || count >= WORTH_A_WAIT || context->waiting.bytes + context->closing.bytes >= context->total_bytes / SMALL_SHARE);
         }
         if (wants_drain)
             *result = allocator_drain(call, context);

@@ -11,6 +11,9 @@ uint64_t buffers_version = 1;
 
 static void *tree;
 static size_t buffer_count;
+/* Of all that there have been, as most words that are asked about are no pointers. */
+static uint64_t lowest = UINT64_MAX;
+static uint64_t highest;
 static struct buffer *freed[MOST_FREED];
 static size_t next_freed;
 
@@ -31,7 +34,8 @@ static struct buffer *overlapping(uint64_t start, uint64_t end) {
 void buffers_remove(struct buffer *buffer) {
     for (size_t i = 0; buffer->kind == BUFFER_FOREIGN && i < MOST_FREED; i++)
         freed[i] = freed[i] == buffer ? NULL : freed[i];
-    tdelete(buffer, &tree, compare);
+    regions_forget(buffer->reach_start, buffer->reach_end);
+tdelete(buffer, &tree, compare);
     free(buffer);
     buffer_count--;
     buffers_version++;
@@ -50,7 +54,9 @@ struct buffer *buffers_add(const struct buffer *buffer) {
         free(kept);
         return NULL;
     }
-    buffer_count++;
+    lowest = kept->reach_start < lowest ? kept->reach_start : lowest;
+highest = kept->reach_end > highest ? kept->reach_end : highest;
+buffer_count++;
     buffers_version++;
     return kept;
 }
@@ -73,7 +79,7 @@ static bool forget_if_reused(struct buffer *buffer, uint64_t address) {
 }
 
 struct buffer *buffers_find(uint64_t address) {
-    struct buffer *buffer = address + 1 ? overlapping(address, address + 1) : NULL;
+    struct buffer *buffer = address >= lowest && address < highest ? overlapping(address, address + 1) : NULL;
     return forget_if_reused(buffer, address) ? NULL : buffer;
 }
 

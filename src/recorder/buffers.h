@@ -92,5 +92,11 @@ CUresult allocator_drain(const struct call *call, struct checked_context *contex
 /* Frees what is left of a context that has ended. */
 void allocator_forget(struct checked_context *context);
 
+/* regions.c */
+
+/* The bounds of the part of a buffer that the job has named, or else `otherwise`. */
+struct bounds region_bounds(uint64_t pointer, struct bounds otherwise);
+void regions_forget(uint64_t start, uint64_t end);
+
 /* sharing.c */
 void sharing_end(struct buffer *buffer);

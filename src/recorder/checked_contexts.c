@@ -87,7 +87,8 @@ static void take_stock(struct checked_context *context) {
     findings_settle(context);
     findings_count(context);
     buffers_each(check_live_canary, context);
-    for (struct buffer *buffer = context->waiting.first; buffer; buffer = buffer->next)
+    for (struct buffer *buffer = context->closing.first; buffer; buffer = buffer->next) canary_check(buffer);
+for (struct buffer *buffer = context->waiting.first; buffer; buffer = buffer->next)
         canary_check(buffer);
 }
 

@@ -90,8 +90,8 @@ static bool find_bounds(struct twin_launch *launch, const struct checked_kernel 
                           : given.packed + slot.packed_offset,
                sizeof pointer);
         struct buffer *buffer = buffers_find(pointer);
-        launch->checks.slots[i] = buffer_bounds(buffer, pointer);
-        if (!buffer && pointer && slot.is_address && launch->coverage == COVERAGE_EXACT)
+        launch->checks.slots[i] = region_bounds(pointer, buffer_bounds(buffer, pointer));
+if (launch->checks.slots[i].size == SIZE_OF_NO_POINTER && pointer && slot.is_address && launch->coverage == COVERAGE_EXACT)
             launch->coverage = COVERAGE_FOREIGN_POINTER;
         if (buffer && kernel->coverage != COVERAGE_EXACT)
             note_suspect(buffer, kernel->number);

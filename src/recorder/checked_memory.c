@@ -143,7 +143,8 @@ static enum freeing note_free(const struct call *call, struct checked_context **
     /* A framework's cache would have kept it for the graph that is being captured. */
     if (the_tables->captures && caches_are_off())
         return LATER;
-    buffer->known.freed = true;
+    regions_forget(buffer->reach_start, buffer->reach_end);
+buffer->known.freed = true;
     buffer->known.freed_by = caller_of(call);
     buffers_version++;
     if (!buffer_is_own(buffer)) {
@@ -171,6 +172,6 @@ int check_FREE_MEMORY(const struct call *call) {
     LOCKED;
     const struct checked_context *context = result ? NULL : checked_context_get(context_current());
     if (context && call->arguments[0])
-        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes;
+        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes + context->closing.bytes;
     return result;
 }

@@ -60,7 +60,10 @@ _Atomic uint64_t counts_paid_until;
     uint64_t total_bytes;
     uint64_t peers; /* a bit for each other device that may reach its memory */
     size_t single_granules;
-    struct buffer_list waiting;             /* freed, but the GPU may not be done with them */
+    /* Freed, but the GPU may not be done with them. It is done with `closing` at `closed`. */
+struct buffer_list waiting;
+struct buffer_list closing;
+CUevent closed;
     struct buffer_list pool[POOL_BUCKETS];  /* free for reuse */
     uint64_t pooled_bytes;
     struct buffer_list unmapped;

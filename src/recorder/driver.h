@@ -38,6 +38,9 @@
     X(cuGraphKernelNodeGetParams, "cuGraphKernelNodeGetParams")                                    \
     X(cuGraphChildGraphNodeGetGraph, NULL) \
 X(cuCtxSynchronize, NULL) \
+X(cuCtxRecordEvent, NULL) \
+X(cuEventCreate, NULL) \
+X(cuEventQuery, NULL) \
 X(cuCtxGetFlags, NULL) \
 X(cuCtxSetFlags, NULL) \
 X(cuStreamCreate, NULL) \

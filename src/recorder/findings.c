@@ -16,11 +16,9 @@ void findings_settle(struct checked_context *context) {
         struct ring_violation_note *note = &violations->notes[i];
         if (!__atomic_load_n(&violation->key, __ATOMIC_ACQUIRE) || note->time)
             continue;
-        struct bounds bounds = violation->bounds;
+        struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
         const struct buffer *buffer = buffers_find(bounds.start + (bounds.size ? bounds.size - 1 : 0));
-        if (buffer && (bounds.size ? buffer->known.address + buffer->known.bytes ==
-                                         bounds.start + bounds.size
-                                   : buffer->known.freed))
+        if (buffer && (bounds.size ? buffer->known.address + buffer->known.bytes == bounds.start + bounds.size && buffer->known.address >= bounds.start : buffer->known.freed))
             note->buffer = buffer->known;
         note->time = session_time();
     }

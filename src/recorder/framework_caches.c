@@ -32,7 +32,11 @@ struct method {
     X(object *, PyImport_GetModuleDict, (void))                                                    \
     X(object *, PyDict_GetItemString, (object *, const char *))                                    \
     X(object *, PyTuple_GetItem, (object *, intptr_t))                                             \
-    X(object *, PyBool_FromLong, (long))                                                           \
+    X(object *, PyObject_Str, (object *)) \
+X(int, PyObject_IsTrue, (object *)) \
+X(object *, PyBool_FromLong, (long)) \
+X(object *, Py_BuildValue, (const char *, ...)) \
+X(object *, PyErr_NewException, (const char *, object *, object *))                                                           \
     X(object *, PyObject_GetAttrString, (object *, const char *))                                  \
     X(int, PyObject_SetAttrString, (object *, const char *, object *))                             \
     X(int, PyObject_RichCompareBool, (object *, object *, int))                                    \
@@ -50,6 +54,7 @@ static struct {
 static _Atomic bool is_asked;
 static _Atomic int tries;
 static _Atomic bool cupy_is_off;
+static object *out_of_memory_error;
 
 #define OWNED __attribute__((cleanup(release))) object
 
@@ -100,6 +105,16 @@ static object *shared_from_cache(object *original, object *arguments, object *ke
     return py.PyObject_Call(original, arguments, keywords);
 }
 
+/* Without its cache PyTorch raises a plain CUDA error, which a job's handler for running out of
+ * memory would miss. This makes that error, as one of both kinds. */
+static object *new_cuda_error(object *original, object *arguments, object *keywords) {
+    OWNED *message = py.PyObject_Str(arguments);
+    OWNED *words = message ? py.PyObject_CallMethod(message, "count", "s", "CUDA error: out of memory") : NULL;
+    OWNED *both = words && py.PyObject_IsTrue(words) == 1 ? py.Py_BuildValue("(OO)", out_of_memory_error, py.PyTuple_GetItem(arguments, 1)) : NULL;
+    py.PyErr_Clear();
+    return py.PyObject_Call(original, both ? both : arguments, keywords);
+}
+
 static void wrap(object *holder, const char *name, struct method *wrapper, bool is_method) {
     OWNED *original = attribute(holder, name);
     OWNED *function = original ? py.PyCFunction_NewEx(wrapper, original, NULL) : NULL;
@@ -107,6 +122,17 @@ static void wrap(object *holder, const char *name, struct method *wrapper, bool 
     if (is_method ? method : function)
         py.PyObject_SetAttrString(holder, name, is_method ? method : function);
     py.PyErr_Clear();
+}
+
+static void keep_out_of_memory_error(void) {
+    static struct method making = {"gpuwhy", new_cuda_error, TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
+    OWNED *wanted = attribute(module_named("torch"), "OutOfMemoryError");
+    OWNED *raised = attribute(module_named("torch"), "AcceleratorError");
+    OWNED *bases = wanted && raised ? py.Py_BuildValue("(OO)", wanted, raised) : NULL;
+    out_of_memory_error = bases ? py.PyErr_NewException("torch.OutOfMemoryError", bases, NULL) : NULL;
+    py.PyErr_Clear();
+    if (out_of_memory_error)
+        wrap(raised, "__new__", &making, false);
 }
 
 static void turn_off_torch(void) {
@@ -119,7 +145,8 @@ static void turn_off_torch(void) {
     OWNED *storage = attribute(module_named("torch"), "UntypedStorage");
     if (!graph || !storage || !module_named("torch._C") || the_tables->captures || !switch_torch_cache(false))
         return;
-    wrap(graph, "capture_begin", &pooling, true);
+    keep_out_of_memory_error();
+wrap(graph, "capture_begin", &pooling, true);
     wrap(storage, "_share_cuda_", &sharing, true);
     for (size_t i = 0; i < sizeof pool_entries / sizeof *pool_entries; i++) {
         wrap(module_named("torch._C"), pool_entries[i], &pooling, false);

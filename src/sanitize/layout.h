@@ -11,6 +11,13 @@ typedef ulong uint64_t;
 #define SIZE_OF_NO_POINTER ((uint64_t)1 << 62)
 #define SIZE_OF_MIXED_POINTERS (SIZE_OF_NO_POINTER + 1)
 
+/* A size with this bit fails every quick test. Three more bits then say whether reads, writes and
+ * atomics are denied. */
+#define SIZE_IS_RESTRICTED ((uint64_t)1 << 63)
+#define DENIED_SHIFT 58
+#define ALL_DENIED 7U
+#define PLAIN_SIZE(size) ((size) & SIZE_IS_RESTRICTED ? (size) & (((uint64_t)1 << DENIED_SHIFT) - 1) : (size))
+
 /* A site that uses a freed buffer, and overruns another, has two findings. */
 #define KEY_OF_EMPTY_BOUNDS ((uint32_t)1 << 31)
 

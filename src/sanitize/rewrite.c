@@ -49,7 +49,7 @@ static void add_register_limit(const struct rewriting *rewriting,
     json_int_t used = json_integer_value(json_object_get(rewriting->registers, function->name));
     AUTO_FREE char *attributes =
         format_text("%.*s", (int)function->attributes.size, function->attributes.data);
-    json_int_t limit = used + -used % REGISTER_UNIT + (used % REGISTER_UNIT ? REGISTER_UNIT : 0);
+    json_int_t limit = used + -used % REGISTER_UNIT ;
     limit = limit < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : limit;
     if (used > 0 && limit < MOST_REGISTERS && function->is_kernel && !strstr(attributes, ".maxnreg"))
         text_add(out, " .maxnreg %d", (int)limit);

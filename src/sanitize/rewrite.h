@@ -25,6 +25,10 @@ struct rewritten {
 MUST_CHECK struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *result);
 void rewritten_deinit(struct rewritten *result);
 
-/* serving.c: answers the request on standard input. The words are pairs of an option, "+" or "-",
+/* serving.c */
+
+/* Whether it is one of NVIDIA's libraries, whose PTX would take minutes to compile. */
+bool is_left_as_it_is(const char *binary);
+/* Answers the request on standard input. The words are pairs of an option, "+" or "-",
  * and a list of kernel names to take or to leave. */
 void serve_rewrite(char *const *words);

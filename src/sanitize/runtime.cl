@@ -20,7 +20,7 @@ static void describe(volatile global struct violation *violation, ulong address,
     violation->thread[2] = SPECIAL(tid_z);
 }
 
-void gpuwhy_report(global struct tally *tally, ulong key, ulong address, uint bytes, ulong start,
+static void report(global struct tally *tally, ulong key, ulong address, uint bytes, ulong start,
                    ulong size) {
     key |= size ? 0 : KEY_OF_EMPTY_BOUNDS;
     uint row = ((uint)key + (uint)(key >> 32) * 97) % MOST_VIOLATIONS;
@@ -52,6 +52,19 @@ void gpuwhy_report(global struct tally *tally, ulong key, ulong address, uint by
         page->violations[row].count = count;
         __nvvm_membar_sys();
     }
+}
+
+/* For an access that failed a quick test. `form` is its alignment times 4, plus its kind. Gives
+ * whether to make it. A bad one is skipped, so that the job goes on to its next bug, unless it starts
+ * within its bounds: a word-wide atomic on an array's last byte relies on that. */
+uint gpuwhy_judge(global struct tally *tally, ulong key, ulong address, uint bytes, uint form,
+                  ulong start, ulong size) {
+    ulong offset = address - start;
+    uint starts_well = offset < PLAIN_SIZE(size) && !((uint)address & (form / 4 - 1));
+    uint is_denied = size & SIZE_IS_RESTRICTED && size >> (DENIED_SHIFT + form % 4) & 1;
+    if (!starts_well || is_denied || offset + bytes > PLAIN_SIZE(size))
+        report(tally, key, address, bytes, start, size);
+    return starts_well;
 }
 
 /* The bounds of the buffer that a pointer is of. */

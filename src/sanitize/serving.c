@@ -76,10 +76,14 @@ static enum coverage choose(struct bytes bytes, const int32_t *gpus, struct choi
                                     : COVERAGE_NO_PTX;
 }
 
+/* The runtime also loads code for others. */
+bool is_left_as_it_is(const char *binary) {
+    return know_library(binary) && !strstr(base_name(binary), "cudart");
+}
+
 static enum coverage rewrite_module(const struct rewrite_request *request, struct bytes bytes,
                                     const struct kernel_filter *filter, struct rewritten *result) {
-    /* Compiling theirs would take minutes. */
-    if (know_library(request->binary) && !strstr(base_name(request->binary), "cudart"))
+    if (is_left_as_it_is(request->binary))
         return COVERAGE_VENDOR;
     SCOPED(choice_deinit) struct choice choice = {.input.filter = filter};
     choice.input.newest_ptx = newest_ptx_of(driver_of_toolkit(request->driver, PLATFORM_LINUX), PLATFORM_LINUX);

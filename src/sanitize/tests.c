@@ -87,18 +87,26 @@ static const char *emit_address(struct copy *copy, const struct span *span, stru
     return emit_value(copy, WIDTH_64, "add.s64", "%s, %s", bounds.start, offset);
 }
 
-static void emit_report(struct copy *copy, uint32_t site, const struct span *span,
-                        struct bounds_in bounds, const char *length) {
-const char *address = emit_address(copy, span, bounds);
+/* Gives a predicate that holds if the access is to be made. */
+static const char *emit_judging(struct copy *copy, uint32_t site, const struct access *access,
+                                const struct span *span, struct bounds_in bounds, const char *length) {
+    const char *address = emit_address(copy, span, bounds);
     const char *tally = emit_checks_field(copy, offsetof(struct checks_parameter, tally));
     const char *key = emit_checks_field(copy, offsetof(struct checks_parameter, kernel_key));
     key = emit_value(copy, WIDTH_64, "or.b64", "%s, %u", key, site);
+    const char *answer = new_temporary(copy, WIDTH_32);
     emit(copy,
-         "{ .param .b64 gw_tally, gw_key, gw_address, gw_start, gw_size; .param .b32 gw_bytes;\n"
+         "{ .param .b64 gw_tally, gw_key, gw_address, gw_start, gw_size;\n"
+         ".param .b32 gw_bytes, gw_form, gw_answer;\n"
          "st.param.b64 [gw_tally], %s; st.param.b64 [gw_key], %s; st.param.b64 [gw_address], %s;\n"
-         "st.param.b32 [gw_bytes], %s; st.param.b64 [gw_start], %s; st.param.b64 [gw_size], %s;\n"
-         "call gpuwhy_report, (gw_tally, gw_key, gw_address, gw_bytes, gw_start, gw_size); }",
-         tally, key, address, emit_narrow(copy, length), bounds.start, bounds.size);
+         "st.param.b32 [gw_bytes], %s; st.param.b32 [gw_form], %u;\n"
+         "st.param.b64 [gw_start], %s; st.param.b64 [gw_size], %s;\n"
+         "call (gw_answer), gpuwhy_judge,\n"
+         "(gw_tally, gw_key, gw_address, gw_bytes, gw_form, gw_start, gw_size);\n"
+         "ld.param.b32 %s, [gw_answer]; }",
+         tally, key, address, emit_narrow(copy, length), access->alignment * 4 + access->kind,
+         bounds.start, bounds.size, answer);
+    return emit_value(copy, WIDTH_PREDICATE, "setp.ne.u32", "%s, 0", answer);
 }
 
 static void emit_unless_idle(struct copy *copy, const struct access *access, const char *length,
@@ -128,8 +136,7 @@ static void emit_zeros(struct copy *copy, const struct ptx_statement *statement)
     }
 }
 
-/* A bad access is skipped, so that the job goes on to its next bug. One that starts within its
- * bounds is made all the same: a word-wide atomic on an array's last byte relies on that. */
+/* `skipped` is the label after the statement, or null if it must run. */
 static void emit_access_test(struct copy *copy, const struct ptx_statement *statement,
                              const struct access *access, const char *skipped) {
     const char *passed = new_label(copy);
@@ -144,12 +151,11 @@ static void emit_access_test(struct copy *copy, const struct ptx_statement *stat
     struct bounds_in bounds = emit_bounds(copy, span.pointer);
     const char *is_aligned = emit_and_aligned(copy, &span, emit_true(copy));
     emit(copy, "@%s bra %s;", emit_fits(copy, &span, bounds, length, is_aligned), passed);
-    const char *starts_inside =
-        skipped ? emit_fits(copy, &span, bounds, "1", is_aligned) : NULL;
+    
     uint32_t site = site_number(copy->sites, copy->origins, statement, access);
-    emit_report(copy, site, &span, bounds, length);
+    const char *is_made = emit_judging(copy, site, access, &span, bounds, length);
     if (skipped) {
-        emit(copy, "@%s bra %s;", starts_inside, passed);
+        emit(copy, "@%s bra %s;", is_made, passed);
         emit_zeros(copy, statement);
         emit(copy, "bra %s;", skipped);
     }

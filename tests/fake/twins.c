@@ -1,5 +1,6 @@
 /* Plays the checks of a kernel's twin, with the real functions that twins call. */
 #include "gpu.h"
+#include "sanitize/accesses.h"
 #include "sanitize/layout.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr, bugprone-reserved-identifier, bugprone-suspicious-include)
@@ -20,11 +21,7 @@ typedef struct {
 bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded) {
     ulong2 bounds = is_loaded ? gpuwhy_find((const ulong *)checks->table, address)
                               : (ulong2){checks->slots->start, checks->slots->size};
-    if (address - bounds.x < bounds.y && address - bounds.x + sizeof(int) <= bounds.y)
-        return true;
-    gpuwhy_report((struct tally *)checks->tally, checks->kernel_key | (is_loaded ? 4 : 1), address,
-                  sizeof(int), bounds.x, bounds.y);
-    return false;
+    return gpuwhy_judge((struct tally *)checks->tally, checks->kernel_key | (is_loaded ? 4 : 1), address, sizeof(int), 4 * sizeof(int) + ACCESS_WRITE, bounds.x, bounds.y);
 }
 
 // NOLINTEND(performance-no-int-to-ptr, bugprone-reserved-identifier, bugprone-suspicious-include)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <cuda_pipeline.h>
 #include <mma.h>
+#include <nvtx3/nvToolsExtMem.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <vector>
@@ -181,6 +182,21 @@ static void node_by_hand(int *out, long at) {
     run_graph(graph);
 }
 
+static void carve(int *part, int count, bool gives_back) {
+    nvtxMemVirtualRangeDesc_t range = {count * sizeof(int), part};
+    nvtxMemRegionRef_t reference = {part};
+    nvtxMemRegionsRegisterBatch_t taken = {NVTX_EXT_COMPATID_MEM, sizeof taken, NVTX_MEM_TYPE_VIRTUAL_ADDRESS, nullptr, 1, sizeof range, &range};
+    nvtxMemRegionsUnregisterBatch_t given = {NVTX_EXT_COMPATID_MEM, sizeof given, NVTX_MEM_REGION_REF_TYPE_POINTER, 1, sizeof reference, &reference};
+    nvtxMemRegionsRegister(nullptr, &taken);
+    if (gives_back) nvtxMemRegionsUnregister(nullptr, &given);
+}
+
+static void allow(int *data, uint32_t flags) {
+    nvtxMemPermissionsAssignRegionDesc_t region = {flags, NVTX_MEM_REGION_REF_TYPE_POINTER, {data}};
+    nvtxMemPermissionsAssignBatch_t batch = {NVTX_EXT_COMPATID_MEM, sizeof batch, 0, nullptr, 1, sizeof region, &region};
+    nvtxMemPermissionsAssign(nullptr, &batch);
+}
+
 // `over` is 1 for the bug, and 0 for the same work within bounds.
 static bool run_kernel_case(const char *name, int over, int *a, int *b) {
 #define CASE(wanted) else if (!strcmp(name, wanted))
@@ -221,6 +237,9 @@ static bool run_kernel_case(const char *name, int over, int *a, int *b) {
     CASE("graph-loaded") { int **rows = rows_of(a, b); capture([=](cudaStream_t in) { loaded<<<1, 2, 0, in>>>(rows, N - 1 + over); }); }
     CASE("graph-memory") capture([&](cudaStream_t in) { CHECK(cudaMallocAsync(&p, 4000, in)); write_at<<<1, 1, 0, in>>>(p, N - 1 + over); CHECK(cudaFreeAsync(p, in)); });
     CASE("graph-node") node_by_hand(a, N - 1 + over);
+    CASE("pool") { carve(a + 100, 10, false); write_at<<<1, 1>>>(a + 100, 9 + over); }
+    CASE("pool-freed") { carve(a + 100, 10, over); write_at<<<1, 1>>>(a + 100, 2); }
+    CASE("forbidden") { allow(a, over ? NVTX_MEM_PERMISSIONS_REGION_FLAGS_READ : NVTX_MEM_PERMISSIONS_REGION_FLAGS_WRITE); write_at<<<1, 1>>>(a, 2); }
     CASE("far") write_at<<<1, 1>>>(a, N - 1 + over * 300);
     else return false;
     return true;
@@ -278,12 +297,8 @@ static void run_correct(int *a, int *b) {
 }
 
 static void many_small(int *a) {
-    size_t before, after, total;
     std::vector<int *> all(20000);
-    CHECK(cudaMemGetInfo(&before, &total));
     for (int *&one : all) CHECK(cudaMalloc(&one, 100));
-    CHECK(cudaMemGetInfo(&after, &total));
-    printf("under a tenth: %d\n", before - after < total / 10);
     fill<<<1, 32>>>(all.back(), 25);
     CHECK(cudaMemcpy(a, all.back(), 100, cudaMemcpyDeviceToDevice));
     for (int *one : all) CHECK(cudaFree(one));

@@ -1,0 +1,161 @@
+"""The PTX that `gpuwhy sanitize` writes, through ptxas."""
+
+import json
+import random
+import re
+import subprocess
+
+import pytest
+from harness import DATA, HELPERS, NVCC
+
+HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
+REGISTERS = ".reg .b64 %d<9>; .reg .b32 %r<9>; .reg .pred %p<3>;"
+
+
+def rewrite(path, folder, *cubin):
+    """Gives the PTX, its sites, its kernels and what ptxas says of it."""
+    done = subprocess.run([HELPERS / "rewrite", path, *cubin], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    (folder / "checked.ptx").write_text(done.stdout)
+    arch = re.search(r"\.target sm_(\d+)(\w?)", done.stdout)
+    target = f"sm_{max(int(arch[1]), 75)}{arch[2]}"
+    command = [NVCC.with_name("ptxas"), "-v", f"-arch={target}", folder / "checked.ptx"]
+    assembled = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert assembled.returncode == 0, assembled.stderr
+    facts = [json.loads(line) for line in done.stderr.splitlines()]
+    sites = [fact for fact in facts if fact["kind"] == "bad-access"]
+    kernels = {fact["kernel"]: fact for fact in facts if fact["kind"] == "kernel"}
+    return done.stdout, sites, kernels, assembled.stderr
+
+
+def kernel(folder, body, before=""):
+    """Its pointers are %d1 and %d2, and %d3 is a number."""
+    start = "ld.param.u64 %d1, [a]; ld.param.u64 %d2, [b]; cvt.u64.u32 %d3, %r1;"
+    (folder / "k.ptx").write_text(
+        f"{HEAD}{before}\n.visible .entry k(.param .u64 a, .param .u64 b) {{\n"
+        f"{REGISTERS}\nmov.u32 %r1, %tid.x; setp.eq.u32 %p1, %r1, 0; {start}\n{body}\nret; }}\n"
+    )
+    ptx, sites, kernels, _ = rewrite(folder / "k.ptx", folder)
+    return ptx[ptx.index("k__gpuwhy(") :], sites, kernels["k"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        HELPERS / "memory_errors.ptx",
+        HELPERS / "faults_debug.ptx",
+        HELPERS / "row_variance.ptx",
+        HELPERS / "range_profile.cubin",
+        *sorted(DATA.glob("*/*.ptx")),
+    ],
+    ids=lambda path: path.name,
+)
+def test_compilers_output_assembles(path, tmp_path):
+    ptx, sites, kernels, _ = rewrite(path, tmp_path)
+    assert sites
+    assert all(f"{name}__gpuwhy(" in ptx for name in kernels)
+
+
+def test_twins_fit_as_many_threads_as_their_kernels(tmp_path):
+    def registers(log):
+        return dict(re.findall(r"entry function '(\w+)'.*?Used (\d+) reg", log, re.S))
+
+    _, _, kernels, log = rewrite(
+        HELPERS / "memory_errors.ptx", tmp_path, HELPERS / "memory_errors.cubin"
+    )
+    used = registers(log)
+    assert max(map(int, used.values())) > 32
+    for name in kernels:
+        units = [-(-int(used[which]) // 8) for which in (name, f"{name}__gpuwhy")]
+        assert units[1] <= max(units[0], 4), name
+
+
+def test_lines_come_back_from_a_cubin(tmp_path):
+    def lines(path):
+        return {(site["line"], site["access"]) for site in rewrite(path, tmp_path)[1]}
+
+    assert lines(HELPERS / "range_profile.cubin") == lines(HELPERS / "range_profile.ptx")
+
+
+@pytest.mark.parametrize(
+    ("body", "slots", "looks_up", "coverage"),
+    [
+        ("add.s64 %d4, %d3, %d2; st.u32 [%d4], 1;", 1, 0, "exact"),
+        ("add.s64 %d4, %d1, %d2; st.u32 [%d4], 1;", 2, 0, "exact"),
+        ("shl.b64 %d4, %d2, 2; add.s64 %d4, %d1, %d3; red.add.u32 [%d1], 1;", 1, 0, "exact"),
+        ("selp.b64 %d4, %d1, %d2, %p1; st.u32 [%d4], 1;", 2, 0, "exact"),
+        ("ld.u64 %d4, [%d1]; st.u32 [%d4+8], 1;", 1, 1, "exact"),
+        ("ld.u64 %d4, [%d1]; mad.lo.s64 %d5, %d4, 4, %d2; st.u32 [%d5], 1;", 2, 0, "exact"),
+        ("and.b64 %d4, %d1, -16; st.u32 [%d4], 1;", 1, 0, "exact"),
+        ("and.b64 %d4, %d1, 15; add.s64 %d5, %d2, %d4; st.u32 [%d5], 1;", 1, 0, "exact"),
+        ("st.u32 [%d3], 1;", 0, 0, "untraced-accesses"),
+        ("prefetch.global.L2 [%d1];", 0, 0, "exact"),
+    ],
+)
+def test_which_bounds_a_kernel_needs(tmp_path, body, slots, looks_up, coverage):
+    found = kernel(tmp_path, body)[2]
+    assert (found["slots"], found["looks_up"], found["coverage"]) == (slots, looks_up, coverage)
+
+
+def test_neighbouring_accesses_share_one_test(tmp_path):
+    loads = "".join(f"ld.global.u32 %r{2 + i}, [%d1+{4 * i}];" for i in range(4))
+    ptx = kernel(tmp_path, f"{loads} add.s64 %d4, %d1, 64; st.global.u32 [%d4+4], %r5;")[0]
+    fast = ptx[: ptx.index("ret;")]
+    assert (fast.count("setp.le.and.s64"), fast.count(" bra ")) == (1, 1)
+    assert re.search(r"sub\.s64 \S+ \S+ 72;", fast)
+
+
+@pytest.mark.parametrize(("offset", "tested"), [(60, False), (64, True), (-4, True), (2, True)])
+def test_constant_offset_is_judged_ahead(tmp_path, offset, tested):
+    body = f"st.shared.u32 [words+{offset}], 1;"
+    assert bool(kernel(tmp_path, body, ".shared .align 4 .b8 words[64];")[1]) == tested
+
+
+@pytest.mark.parametrize(
+    ("body", "accesses"),
+    [
+        ("cp.async.cg.shared.global [%r2], [%d1], 16, %r1;", ["write shared", "read global"]),
+        ("cp.async.ca.shared.global [%r2], [%d1], 8, %p1;", ["write shared", "read global"]),
+        ("cp.async.ca.shared.global [%r2], [%d1], 8, 0;", ["write shared"]),
+        ("cp.async.bulk.global.shared::cta.bulk_group [%d1], [%r2], %r1;", ["write global", "read shared"]),
+        ("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r3}, [%r2];", ["read shared"]),
+        ("@!%p1 atom.global.add.u32 %r3, [%d1], 1;", ["atomic global"]),
+    ],
+)
+def test_special_accesses(tmp_path, body, accesses):
+    _, sites, found = kernel(tmp_path, f"mov.u32 %r2, tile; {body}", ".extern .shared .b8 tile[];")
+    assert [f"{site['access']} {site['space']}" for site in sites] == accesses
+    assert found["coverage"] == "exact"
+
+
+STEPS = [
+    "add.s64 %d{a}, %d{b}, %d{c};",
+    "sub.s64 %d{a}, %d{b}, %d{c};",
+    "add.s64 %d{a}, %d{b}, {n};",
+    "and.b64 %d{a}, %d{b}, %d{c};",
+    "min.u64 %d{a}, %d{b}, %d{c};",
+    "selp.b64 %d{a}, %d{b}, %d{c}, %p1;",
+    "cvta.to.shared.u64 %d{a}, %d{b};",
+    "setp.lt.u64 %p1, %d{b}, %d{c};",
+    "ld.u64 %d{a}, [%d{b}+{n}];",
+    "@%p1 ld.global.v2.u64 {{%d4, %d5}}, [%d{b}];",
+    "@!%p1 st.u64 [%d{a}+{n}], %d{b};",
+    "{{ .reg .b64 %d1; mov.b64 %d1, %d{b}; st.u64 [%d1], 0; }}",
+    "bar.sync 0;",
+    "@%p1 bra again;",
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_pointer_arithmetic_assembles_and_keeps_every_instruction(tmp_path, seed):
+    chooser = random.Random(seed)
+    steps = [
+        chooser.choice(STEPS).format(
+            **{name: chooser.randint(1, 8) for name in "abc"}, n=8 * chooser.randint(0, 9)
+        )
+        for _ in range(40)
+    ]
+    rest = kernel(tmp_path, "again:\n" + "\n".join(steps))[0]
+    for step in steps:
+        if not step.startswith("{"):
+            rest = rest[rest.index(step) + len(step) :]
