@@ -156,7 +156,16 @@ class Machine:
     def start(self, command, *options, env=None, **popen):
         popen = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen}
         return subprocess.Popen(
-            [*self.prefix, GPUWHY, self.verb, "--report", self.report_path, *options, "--", *command],
+            [
+                *self.prefix,
+                GPUWHY,
+                self.verb,
+                "--report",
+                self.report_path,
+                *options,
+                "--",
+                *command,
+            ],
             env={**self.env, **(env or {})},
             cwd=self.folder,
             **popen,

@@ -52,7 +52,11 @@ def test_overrun_is_one_finding_with_a_count(checked, variant):
         ("fetch:buffer:4001", OVERRUN, "which it overruns by 1 byte"),
         ("clear:buffer+4000:1", OVERRUN, "write of 1 byte, 0 bytes past the end"),
         ("free fetch:buffer:4", FREED, "read of 4 bytes, 0 bytes into a freed"),
-        ("stream:1 capture launch:store_at:buffer+4004 instantiate replay", OVERRUN, "4 bytes past"),
+        (
+            "stream:1 capture launch:store_at:buffer+4004 instantiate replay",
+            OVERRUN,
+            "4 bytes past",
+        ),
     ],
 )
 def test_kinds_of_error(checked, steps, cause, words):
@@ -203,7 +207,10 @@ def test_log_file_and_print_limit(checked_fake):
 def test_saved_report_gives_the_same_findings(checked_fake):
     result = checked_fake.script(f"{PAST} free free", "--report", "saved.md")
     again = explain("--json", checked_fake.report_path)
-    assert (again.findings, again.report["coverage"]) == (result.findings, result.report["coverage"])
+    assert (again.findings, again.report["coverage"]) == (
+        result.findings,
+        result.report["coverage"],
+    )
     assert "## Checked" in (checked_fake.folder / "saved.md").read_text()
 
 

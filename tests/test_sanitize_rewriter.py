@@ -117,7 +117,10 @@ def test_constant_offset_is_judged_ahead(tmp_path, offset, tested):
         ("cp.async.cg.shared.global [%r2], [%d1], 16, %r1;", ["write shared", "read global"]),
         ("cp.async.ca.shared.global [%r2], [%d1], 8, %p1;", ["write shared", "read global"]),
         ("cp.async.ca.shared.global [%r2], [%d1], 8, 0;", ["write shared"]),
-        ("cp.async.bulk.global.shared::cta.bulk_group [%d1], [%r2], %r1;", ["write global", "read shared"]),
+        (
+            "cp.async.bulk.global.shared::cta.bulk_group [%d1], [%r2], %r1;",
+            ["write global", "read shared"],
+        ),
         ("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r3}, [%r2];", ["read shared"]),
         ("@!%p1 atom.global.add.u32 %r3, [%d1], 1;", ["atomic global"]),
     ],

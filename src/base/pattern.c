@@ -15,7 +15,8 @@ struct span {
 static pcre2_code *compile(const char *source) {
     int problem;
     PCRE2_SIZE offset;
-    return pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, PCRE2_CASELESS, &problem, &offset, NULL);
+    return pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, PCRE2_CASELESS, &problem,
+                         &offset, NULL);
 }
 
 bool pattern_is_valid(const char *source) {

@@ -46,7 +46,8 @@ struct error *parse_whole(const char *written, uint64_t most, uint64_t *number) 
     *number = strtoull(written, &end, 10);
     return end > written && !*end && !strchr(written, '-') && *number <= most
                ? NULL
-               : error_create("expected a whole number up to %s, not '%s'", label_count(most).text, written);
+               : error_create("expected a whole number up to %s, not '%s'", label_count(most).text,
+                              written);
 }
 
 struct label label_seconds(double seconds) {

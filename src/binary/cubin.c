@@ -9,8 +9,8 @@ enum {
     SYMBOL_IS_KERNEL = 0x10,
     RECORD_WITH_DATA = 4,
     ATTRIBUTE_SPECIFIC = 9,
-ATTRIBUTE_REGISTERS = 0x2f,
-SYMBOL_SIZE = 24,
+    ATTRIBUTE_REGISTERS = 0x2f,
+    SYMBOL_SIZE = 24,
     NOTE_TOOLKIT_OFFSET = 28,
     FIRST_NEW_ABI_TOOLKIT = 12080
 };
@@ -92,19 +92,24 @@ struct error *cubin_read(struct bytes bytes, struct image_content *content) {
     return NULL;
 }
 
-void cubin_list_registers(struct bytes bytes, void (*visit)(void *, const char *, uint32_t), void *context) {
+void cubin_list_registers(struct bytes bytes, void (*visit)(void *, const char *, uint32_t),
+                          void *context) {
     struct elf_file cubin;
     struct elf_section info;
     struct elf_section symbols;
     AUTO_ERROR *error = elf_init(bytes, &cubin);
-    if (error || !elf_find_section(&cubin, ".nv.info", &info) || !elf_find_section(&cubin, ".symtab", &symbols))
+    if (error || !elf_find_section(&cubin, ".nv.info", &info) ||
+        !elf_find_section(&cubin, ".symtab", &symbols))
         return;
     for (struct cursor records = cursor_at(info.content, 0); !records.overrun;) {
         struct record record = next_record(&records);
-        struct cursor table = cursor_at(symbols.content, (uint64_t)cursor_u32(&record.data) * SYMBOL_SIZE);
+        struct cursor table =
+            cursor_at(symbols.content, (uint64_t)cursor_u32(&record.data) * SYMBOL_SIZE);
         struct elf_symbol symbol;
         if (record.attribute == ATTRIBUTE_REGISTERS &&
-            elf_next_symbol(&cubin, &table, elf_section_at(&cubin, symbols.link).content, &symbol) && symbol.name)
+            elf_next_symbol(&cubin, &table, elf_section_at(&cubin, symbols.link).content,
+                            &symbol) &&
+            symbol.name)
             visit(context, symbol.name, cursor_u32(&record.data));
     }
 }

@@ -35,7 +35,10 @@ static bool demangle_into(const char *symbol, struct text *name) {
 }
 
 char *demangle(const char *symbol) {
-    AUTO_FREE char *original = symbol && ends_with(symbol, CHECKED_SUFFIX) ? format_text("%.*s", (int)(strlen(symbol) - strlen(CHECKED_SUFFIX)), symbol) : NULL;
+    AUTO_FREE char *original =
+        symbol && ends_with(symbol, CHECKED_SUFFIX)
+            ? format_text("%.*s", (int)(strlen(symbol) - strlen(CHECKED_SUFFIX)), symbol)
+            : NULL;
     symbol = original ? original : symbol;
     AUTO_TEXT name = {0};
     if (!symbol || strlen(symbol) > LONGEST_SYMBOL || !demangle_into(symbol, &name))

@@ -44,7 +44,8 @@ struct target cubin_target(struct bytes bytes);
 size_t cubin_size(struct bytes bytes);
 MUST_CHECK struct error *cubin_read(struct bytes bytes, struct image_content *content);
 /* Calls `visit` with each function's count of registers. */
-void cubin_list_registers(struct bytes bytes, void (*visit)(void *, const char *, uint32_t), void *context);
+void cubin_list_registers(struct bytes bytes, void (*visit)(void *, const char *, uint32_t),
+                          void *context);
 /* Adds the PTX that a cubin with line tables keeps, if it does. */
 void cubin_add_ptx(struct bytes bytes, struct text *ptx);
 

@@ -6,7 +6,7 @@
 #include "knowledge/knowledge.h"
 
 enum {
-DEEPEST_INLINING = 32
+    DEEPEST_INLINING = 32
 };
 
 struct answer {
@@ -18,8 +18,8 @@ struct binary {
     char *path;
     struct file_content content;
     struct elf_file elf;
-struct line_table *lines;
-bool lines_were_sought;
+    struct line_table *lines;
+    bool lines_were_sought;
     /* Launches share most of their frames, and a framework has half a million symbols. */
     ARRAY(struct answer) answers;
 };
@@ -35,7 +35,7 @@ struct host_symbols *host_symbols_create(void) {
 void host_symbols_destroy(struct host_symbols *symbols) {
     each_item (binary, &symbols->binaries) {
         line_table_destroy(binary->lines);
-free(binary->path);
+        free(binary->path);
         free(binary->answers.items);
         file_content_deinit(&binary->content);
     }
@@ -69,13 +69,15 @@ const char *host_symbols_name(struct host_symbols *symbols, const char *path, ui
     return name;
 }
 
-char *host_symbols_line(struct host_symbols *symbols, const char *path, uint64_t address, enum host_line which) {
+char *host_symbols_line(struct host_symbols *symbols, const char *path, uint64_t address,
+                        enum host_line which) {
     struct binary *binary = open_binary(symbols, path);
     if (!binary->lines_were_sought)
         binary->lines = line_table_create(binary->content.bytes);
     binary->lines_were_sought = true;
     struct source_line chain[DEEPEST_INLINING];
-    size_t depth = binary->lines ? line_table_find_host(binary->lines, address, chain, DEEPEST_INLINING) : 0;
+    size_t depth =
+        binary->lines ? line_table_find_host(binary->lines, address, chain, DEEPEST_INLINING) : 0;
     for (size_t i = 0; i < depth; i++)
         if (which == INNERMOST_OWN_LINE ? !know_toolkit_header(chain[i].file) : i + 1 == depth)
             return format_text("%s:%d", base_name(chain[i].file), chain[i].line);

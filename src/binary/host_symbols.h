@@ -12,9 +12,10 @@ void host_symbols_destroy(struct host_symbols *symbols);
 const char *host_symbols_name(struct host_symbols *symbols, const char *path, uint64_t address);
 
 enum host_line {
-LINE_IN_FUNCTION, /* that led into the code inlined there, if any */
-INNERMOST_OWN_LINE /* that is in no toolkit's header */
+    LINE_IN_FUNCTION,  /* that led into the code inlined there, if any */
+    INNERMOST_OWN_LINE /* that is in no toolkit's header */
 };
 
 /* "file.cu:31", or null without debug information. */
-char *host_symbols_line(struct host_symbols *symbols, const char *path, uint64_t address, enum host_line which);
+char *host_symbols_line(struct host_symbols *symbols, const char *path, uint64_t address,
+                        enum host_line which);

@@ -22,6 +22,8 @@ void line_table_destroy(struct line_table *table);
 size_t line_table_find_device(struct line_table *table, uint64_t address, struct source_line *chain,
                               size_t capacity);
 /* The same for a host program. The last is always the line in the function itself. */
-size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain, size_t capacity);
+size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain,
+                            size_t capacity);
 /* Calls `visit` with each row of a cubin's table. */
-void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line), void *context);
+void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line),
+                     void *context);

@@ -99,7 +99,8 @@ size_t line_table_find_device(struct line_table *table, uint64_t address, struct
     return 0;
 }
 
-void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line), void *context) {
+void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t address, int line),
+                     void *context) {
     Dwarf_CU *unit = NULL;
     Dwarf_Lines *rows;
     size_t count;
@@ -108,7 +109,8 @@ void line_table_list(struct line_table *table, void (*visit)(void *, uint64_t ad
         for (size_t i = 0; i < count; i++) {
             Dwarf_Addr address;
             int line;
-            if (!ends_function(rows, i) && dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0 &&
+            if (!ends_function(rows, i) &&
+                dwarf_lineaddr(dwarf_onesrcline(rows, i), &address) == 0 &&
                 dwarf_lineno(dwarf_onesrcline(rows, i), &line) == 0)
                 visit(context, address, line);
         }
@@ -125,11 +127,13 @@ static bool read_call(Dwarf_Die *unit, Dwarf_Die *call, struct source_line *line
         dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) != 0 ||
         dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return false;
-    *line = (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
+    *line =
+        (struct source_line){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (int)number};
     return line->file;
 }
 
-size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain, size_t capacity) {
+size_t line_table_find_host(struct line_table *table, uint64_t address, struct source_line *chain,
+                            size_t capacity) {
     Dwarf_Die unit;
     if (!dwarf_addrdie(table->dwarf, address, &unit))
         return 0;
@@ -137,7 +141,9 @@ size_t line_table_find_host(struct line_table *table, uint64_t address, struct s
     size_t depth = row && read_row(table, row, chain);
     AUTO_FREE Dwarf_Die *innermost = NULL;
     AUTO_FREE Dwarf_Die *scopes = NULL;
-    int count = dwarf_getscopes(&unit, address, &innermost) > 0 ? dwarf_getscopes_die(innermost, &scopes) : 0;
+    int count = dwarf_getscopes(&unit, address, &innermost) > 0
+                    ? dwarf_getscopes_die(innermost, &scopes)
+                    : 0;
     for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
         struct source_line line;
         if (!read_call(&unit, &scopes[i], &line))

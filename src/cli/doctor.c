@@ -42,7 +42,9 @@ static struct error *parse_count(const char *name, const char *written, long lea
     uint64_t number;
     AUTO_ERROR *error = parse_whole(written, INT32_MAX, &number);
     *count = (long)number;
-    return error || *count < least ? error_create("%s takes a whole number from %ld, not '%s'", name, least, written) : NULL;
+    return error || *count < least
+               ? error_create("%s takes a whole number from %ld, not '%s'", name, least, written)
+               : NULL;
 }
 
 static struct error *take_option(void *context, int option, const char *value) {

@@ -1,5 +1,5 @@
-#include "knowledge/hazards.h"
 #include "lint/lint.h"
+#include "knowledge/hazards.h"
 
 #include "base/os.h"
 #include "base/pattern.h"

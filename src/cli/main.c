@@ -5,8 +5,8 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
-    &run_command, &sanitize_command,     &doctor_command, &test_command,    &cuda_memtest_command,
-    &inspect_command, &lint_command,   &explain_command, &worker_command};
+    &run_command,     &sanitize_command, &doctor_command,  &test_command,  &cuda_memtest_command,
+    &inspect_command, &lint_command,     &explain_command, &worker_command};
 
 static void print_help(FILE *stream) {
     fputs("gpuwhy tells you why a GPU job failed.\n\nUsage: gpuwhy COMMAND "
@@ -15,18 +15,19 @@ static void print_help(FILE *stream) {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (commands[i]->question)
             fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->question);
-    fputs("\nExamples:\n"
-          "  gpuwhy run -- python train.py        explain a crash or hang on its first run\n"
-          "  gpuwhy run --dump -- ./simulate      stop at the fault, and show its source line\n"
-          "  gpuwhy sanitize -- ./simulate        find overruns that do not crash, with no rebuild\n"
-          "  gpuwhy doctor                        check this machine's driver, set-up and GPUs\n"
-          "  gpuwhy explain train.log dmesg.txt   say what a log or an error code means\n"
-          "  gpuwhy test                          test every GPU's memory, arithmetic and links\n"
-          "  gpuwhy inspect --gpu sm_120 .venv    check a build against a GPU, without one\n"
-          "  gpuwhy lint reduce.cu                find barriers and races that fail on newer GPUs\n"
-          "  gpuwhy explain core_1234.nvcudmp     read a GPU core dump, with no GPU\n"
-          "\n'gpuwhy COMMAND --help' describes a command; 'gpuwhy --version' gives the version.\n",
-          stream);
+    fputs(
+        "\nExamples:\n"
+        "  gpuwhy run -- python train.py        explain a crash or hang on its first run\n"
+        "  gpuwhy run --dump -- ./simulate      stop at the fault, and show its source line\n"
+        "  gpuwhy sanitize -- ./simulate        find overruns that do not crash, with no rebuild\n"
+        "  gpuwhy doctor                        check this machine's driver, set-up and GPUs\n"
+        "  gpuwhy explain train.log dmesg.txt   say what a log or an error code means\n"
+        "  gpuwhy test                          test every GPU's memory, arithmetic and links\n"
+        "  gpuwhy inspect --gpu sm_120 .venv    check a build against a GPU, without one\n"
+        "  gpuwhy lint reduce.cu                find barriers and races that fail on newer GPUs\n"
+        "  gpuwhy explain core_1234.nvcudmp     read a GPU core dump, with no GPU\n"
+        "\n'gpuwhy COMMAND --help' describes a command; 'gpuwhy --version' gives the version.\n",
+        stream);
 }
 
 int main(int argc, char **argv) {

@@ -10,7 +10,8 @@
 static const char help[] =
     "Usage: gpuwhy sanitize [OPTION...] -- COMMAND [ARGUMENT...]\n"
     "\n"
-    "Runs an unmodified CUDA job, and finds the memory errors that do not crash it: accesses out of\n"
+    "Runs an unmodified CUDA job, and finds the memory errors that do not crash it: accesses out "
+    "of\n"
     "bounds, use after free, double frees, and copies that overrun. Kernels with PTX are checked\n"
     "exactly, and the others by guard pages. A fault stops the job, as under 'gpuwhy run --dump'.\n"
     "\n"
@@ -67,8 +68,10 @@ static struct error *take_tool(struct check_options *checking, const char *tool)
     checking->all_tools = strcasecmp(tool, "all") == 0;
     if (checking->all_tools || strcasecmp(tool, "memcheck") == 0)
         return NULL;
-    if (!strcasecmp(tool, "racecheck") || !strcasecmp(tool, "synccheck") || !strcasecmp(tool, "initcheck"))
-        return error_create("this version has only memcheck; 'gpuwhy lint' finds some races and barrier faults");
+    if (!strcasecmp(tool, "racecheck") || !strcasecmp(tool, "synccheck") ||
+        !strcasecmp(tool, "initcheck"))
+        return error_create(
+            "this version has only memcheck; 'gpuwhy lint' finds some races and barrier faults");
     return error_create("expected memcheck or all, not '%s'", tool);
 }
 
@@ -83,7 +86,8 @@ static struct error *take_filter(struct check_options *checking, const char *lis
 static struct error *take_leak_check(struct check_options *checking, const char *value) {
     checking->finds_leaks = strcasecmp(value, "full") == 0;
     return checking->finds_leaks || strcasecmp(value, "no") == 0
-               ? NULL : error_create("expected full or no, not '%s'", value);
+               ? NULL
+               : error_create("expected full or no, not '%s'", value);
 }
 
 static struct error *take_option(void *context, int option, const char *value) {
@@ -99,9 +103,11 @@ static struct error *take_option(void *context, int option, const char *value) {
     case OPTION_KERNEL_NAME_EXCLUDE:
         return error_within("--kernel-name-exclude", take_filter(checking, value, true));
     case OPTION_LAUNCH_SKIP:
-        return error_within("--launch-skip", parse_whole(value, INT64_MAX, &checking->launches_to_skip));
+        return error_within("--launch-skip",
+                            parse_whole(value, INT64_MAX, &checking->launches_to_skip));
     case OPTION_LAUNCH_COUNT:
-        return error_within("--launch-count", parse_whole(value, INT64_MAX, &checking->launches_to_check));
+        return error_within("--launch-count",
+                            parse_whole(value, INT64_MAX, &checking->launches_to_check));
     case OPTION_LEAK_CHECK:
         return error_within("--leak-check", take_leak_check(checking, value));
     case OPTION_SUPPRESSIONS:
@@ -120,7 +126,8 @@ static struct error *take_option(void *context, int option, const char *value) {
     case OPTION_HANG_AFTER:
         return error_within("--hang-after", parse_seconds(value, &state->run.job.hang_after));
     default:
-        return same_text(value, "all") ? NULL : error_create("--target-processes: all are always checked");
+        return same_text(value, "all") ? NULL
+                                       : error_create("--target-processes: all are always checked");
     }
 }
 
@@ -140,7 +147,8 @@ static int sanitize(int argc, char **argv) {
         {"hang-after", required_argument, NULL, OPTION_HANG_AFTER},
         {"target-processes", required_argument, NULL, OPTION_TARGET_PROCESSES},
         {0}};
-    SCOPED(sanitizing_deinit) struct sanitizing state = {.run = DEFAULT_RUN, .checking.all_tools = true};
+    SCOPED(sanitizing_deinit)
+    struct sanitizing state = {.run = DEFAULT_RUN, .checking.all_tools = true};
     struct option_parser parser = {&sanitize_command, options, true, take_option, &state, NULL};
     int status;
     if (!parse_options(&parser, argc, argv, &state.run.output, &status))
@@ -156,4 +164,5 @@ static int sanitize(int argc, char **argv) {
     return watch_job(&state.run, &sanitize_command, argv + optind);
 }
 
-const struct command sanitize_command = {"sanitize", "Do its kernels have bugs that do not crash?", help, sanitize};
+const struct command sanitize_command = {"sanitize", "Do its kernels have bugs that do not crash?",
+                                         help, sanitize};

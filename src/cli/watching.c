@@ -20,7 +20,7 @@ static void print(const struct run *run, report_writer *write, const struct repo
     AUTO_TEXT text = {0};
     write(report, &text);
     fputs(text_view(&text), run->log ? run->log : stderr);
-fflush(run->log ? run->log : stderr);
+    fflush(run->log ? run->log : stderr);
 }
 
 static bool is_first_notice(struct run *run, const struct finding *stall) {
@@ -53,7 +53,8 @@ static void on_event(void *context, enum job_event event, const struct facts *fa
     struct run *run = context;
     AUTO_DIAGNOSIS diagnosis;
     diagnose(facts, &diagnosis);
-    struct report report = {facts, &diagnosis, .command = run->job.command, .print_limit = run->print_limit};
+    struct report report = {facts, &diagnosis, .command = run->job.command,
+                            .print_limit = run->print_limit};
     run->save_failed |= !save_reports(&run->output, &report, !run->save_failed);
     if (event == JOB_STALLED)
         print_stall_notices(run, &diagnosis);
@@ -91,7 +92,8 @@ static void print_final(const struct run *run, const struct report *report) {
         print(run, write_json, report);
     else if (same_text(run->shown_verdict, diagnosis->summary))
         print(run, write_verdict_line, report);
-    else if (has_news(diagnosis) || run->job.checking || (worth_a_line && diagnosis->cause == CAUSE_NONE))
+    else if (has_news(diagnosis) || run->job.checking ||
+             (worth_a_line && diagnosis->cause == CAUSE_NONE))
         print(run, write_text, report);
 }
 
@@ -115,13 +117,15 @@ static int run_job(struct run *run, int *signal) {
     }
     AUTO_DIAGNOSIS diagnosis;
     diagnose(&facts, &diagnosis);
-    struct report report = {&facts, &diagnosis, .command = run->job.command, .print_limit = run->print_limit};
+    struct report report = {&facts, &diagnosis, .command = run->job.command,
+                            .print_limit = run->print_limit};
     save_reports(&run->output, &report, !run->save_failed);
     print_final(run, &report);
     if (outcome.stopped)
         return run->fault_status;
     *signal = outcome.signal;
-    return outcome.status == 0 && diagnosis.cause != CAUSE_NONE ? run->fault_status : outcome.status;
+    return outcome.status == 0 && diagnosis.cause != CAUSE_NONE ? run->fault_status
+                                                                : outcome.status;
 }
 
 int watch_job(struct run *run, const struct command *command, char **words) {

@@ -17,7 +17,8 @@ struct run {
     bool save_failed;
 };
 
-#define DEFAULT_RUN {.job.stall_after = 5.0, .fault_status = EXIT_FAULT}
+#define DEFAULT_RUN                                                                                \
+    { .job.stall_after = 5.0, .fault_status = EXIT_FAULT }
 
 void run_deinit(struct run *run);
 /* Runs the job that `words` name, and gives the status to exit with. */

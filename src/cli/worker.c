@@ -18,11 +18,11 @@ static int run_worker(int argc, char **argv) {
                    {PROBE_LAUNCH, probe_launch},   {PROBE_SOFTWARE, probe_software},
                    {PROBE_PROCESS, probe_process}, {LINT_WORKER, serve_lint}};
     if (same_text(argv[1], REWRITE_WORKER)) {
-os_die_with_parent();
-serve_rewrite(argv + 2);
-return EXIT_CLEAN;
-}
-for (size_t i = 0; argc == 2 && i < COUNT_OF(workers); i++) {
+        os_die_with_parent();
+        serve_rewrite(argv + 2);
+        return EXIT_CLEAN;
+    }
+    for (size_t i = 0; argc == 2 && i < COUNT_OF(workers); i++) {
         if (same_text(argv[1], workers[i].name)) {
             os_die_with_parent();
             workers[i].serve();

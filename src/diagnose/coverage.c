@@ -30,7 +30,9 @@ static void add_examples(struct text *line, const struct fact *fact, bool by_fil
     for (size_t i = 0; i < MOST_EXAMPLES && fact_text_at(fact, field, i); i++) {
         const char *example = fact_text_at(fact, field, i);
         example = field == F_LIBRARIES ? base_name(example) : example;
-        text_add(line, "%s%.*s", i ? ", " : " (", (int)strcspn(example, field == F_KERNELS && *example != '(' ? "<(" : "<"), example);
+        text_add(line, "%s%.*s", i ? ", " : " (",
+                 (int)strcspn(example, field == F_KERNELS && *example != '(' ? "<(" : "<"),
+                 example);
     }
     if (fact_text_at(fact, field, 0))
         text_add(line, "%s)", fact_text_at(fact, field, MOST_EXAMPLES) ? ", ..." : "");
@@ -53,15 +55,19 @@ static void describe_kernels(const struct facts *facts, enum coverage coverage, 
     const struct fact *first = facts_with_text(facts, FACT_COVERAGE, F_COVERAGE, row->name);
     if (!first)
         return;
-    bool has_guards = sum_of(facts, FACT_GUARDING, F_GUARDED, NULL) + sum_of(facts, FACT_GUARDING, F_PADDED, NULL);
+    bool has_guards = sum_of(facts, FACT_GUARDING, F_GUARDED, NULL) +
+                      sum_of(facts, FACT_GUARDING, F_PADDED, NULL);
     struct text line = {0};
-    text_add(&line, "%s: ", row->level == LEVEL_GUARDS && !has_guards ? "not at all" : levels[row->level]);
-    add_counted(&line, sum_of(facts, FACT_COVERAGE, F_KERNEL_COUNT, row->name), "kernel", "kernels");
+    text_add(&line,
+             "%s: ", row->level == LEVEL_GUARDS && !has_guards ? "not at all" : levels[row->level]);
+    add_counted(&line, sum_of(facts, FACT_COVERAGE, F_KERNEL_COUNT, row->name), "kernel",
+                "kernels");
     text_add(&line, " in ");
     add_counted(&line, sum_of(facts, FACT_COVERAGE, F_LAUNCHES, row->name), "launch", "launches");
     if (row->level != LEVEL_EXACT) {
         text_add(&line, ", %s", row->why);
-        add_examples(&line, first, row->flag || coverage == COVERAGE_VENDOR || coverage == COVERAGE_REFUSED);
+        add_examples(&line, first,
+                     row->flag || coverage == COVERAGE_VENDOR || coverage == COVERAGE_REFUSED);
     }
     if (row->flag)
         add_flag(&line, facts, row->flag);
@@ -80,7 +86,8 @@ static void describe_buffers(const struct facts *facts, text_list *lines) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         uint64_t count = sum_of(facts, FACT_GUARDING, kinds[i].field, NULL);
         if (count)
-            text_add(&line, "%s%s %s", line.length ? "; " : "buffers: ", label_count(count).text, kinds[i].words);
+            text_add(&line, "%s%s %s", line.length ? "; " : "buffers: ", label_count(count).text,
+                     kinds[i].words);
     }
     if (line.length)
         *array_push(lines) = text_take(&line);
@@ -103,20 +110,27 @@ void rule_coverage(const struct facts *facts, struct diagnosis *diagnosis) {
     describe_buffers(facts, &diagnosis->coverage);
     uint64_t suppressed = sum_of(facts, FACT_GUARDING, F_SUPPRESSED, NULL);
     if (suppressed)
-        *array_push(&diagnosis->coverage) = format_text("suppressed: %s finding%s", label_count(suppressed).text, plural((long long)suppressed));
+        *array_push(&diagnosis->coverage) =
+            format_text("suppressed: %s finding%s", label_count(suppressed).text,
+                        plural((long long)suppressed));
     bool failed = false;
     each_item (finding, &diagnosis->findings)
         failed |= (*finding)->severity == SEVERITY_ERROR &&
-                  ((*finding)->cause == CAUSE_ILLEGAL_ADDRESS || (*finding)->cause == CAUSE_MISALIGNED_ADDRESS ||
+                  ((*finding)->cause == CAUSE_ILLEGAL_ADDRESS ||
+                   (*finding)->cause == CAUSE_MISALIGNED_ADDRESS ||
                    (*finding)->cause == CAUSE_USE_AFTER_FREE || (*finding)->cause == CAUSE_LEAK);
-    bool is_whole = launches_at(facts, LEVEL_EXACT) && !launches_at(facts, LEVEL_PARTLY) && !launches_at(facts, LEVEL_GUARDS);
+    bool is_whole = launches_at(facts, LEVEL_EXACT) && !launches_at(facts, LEVEL_PARTLY) &&
+                    !launches_at(facts, LEVEL_GUARDS);
     /* Anything less than every launch is no pass, and the coverage says how far it went. */
     if (failed || is_whole)
         check_add(diagnosis, TOPIC_MEMCHECK, failed ? CHECK_FAILED : CHECK_PASSED,
                   failed ? "errors were found" : diagnosis->coverage.items[first], NULL);
     else
         check_add(diagnosis, TOPIC_MEMCHECK, CHECK_SKIPPED,
-                  facts_first(facts, FACT_COVERAGE) ? "some kernels were not checked exactly" : "no kernel ran", NULL);
+                  facts_first(facts, FACT_COVERAGE) ? "some kernels were not checked exactly"
+                                                    : "no kernel ran",
+                  NULL);
     if (fact_flag(facts_first(facts, FACT_SANITIZING), F_ALL_TOOLS))
-        check_add(diagnosis, TOPIC_OTHER_TOOLS, CHECK_SKIPPED, "this version checks only memory bounds", NULL);
+        check_add(diagnosis, TOPIC_OTHER_TOOLS, CHECK_SKIPPED,
+                  "this version checks only memory bounds", NULL);
 }

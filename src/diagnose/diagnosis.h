@@ -108,7 +108,7 @@ struct diagnosis {
     ARRAY(struct finding *) findings; /* best first */
     ARRAY(struct check) checks;
     ARRAY(struct table_row) builds;
-text_list coverage; /* of `sanitize`, a line for each way of checking */
+    text_list coverage; /* of `sanitize`, a line for each way of checking */
     struct facts storage;
     enum job_state job;
     enum subject subject;

@@ -159,10 +159,12 @@ static void judge(const struct facts *facts, const struct fact *call, struct dia
 /* `sanitize` has said what was wrong with it. */
 static bool was_refused_by_checker(const struct facts *facts, const struct fact *call) {
     return fact_integer(call, F_ERROR) == CUDA_INVALID_VALUE && fact_has(call, F_CALL) &&
-           (facts_matching(facts, FACT_BAD_ACCESS, F_CALL, call) || facts_matching(facts, FACT_BAD_FREE, F_CALL, call));
+           (facts_matching(facts, FACT_BAD_ACCESS, F_CALL, call) ||
+            facts_matching(facts, FACT_BAD_FREE, F_CALL, call));
 }
 
 void rule_failed_calls(const struct facts *facts, struct diagnosis *diagnosis) {
     each_fact (call, facts, FACT_CALL_FAILED)
-        if (!is_fault(call) && !was_refused_by_checker(facts, call)) judge(facts, call, diagnosis);
+        if (!is_fault(call) && !was_refused_by_checker(facts, call))
+            judge(facts, call, diagnosis);
 }

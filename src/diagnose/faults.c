@@ -13,8 +13,8 @@ struct fault {
     const struct fact *assertion;
     const struct fact *xid;
     const struct fact *buffer;
-const struct fact *freed_argument;
-struct suspects suspects;
+    const struct fact *freed_argument;
+    struct suspects suspects;
 };
 
 static const struct fact *program_xid_of(const struct facts *facts, const struct fact *subject) {
@@ -39,7 +39,9 @@ static struct error_row kind_of(const struct fault *fault) {
                          : (struct error_row){NULL, "GPU fault", CAUSE_UNDETERMINED, true};
     if (kind.cause == CAUSE_UNDETERMINED && fact_has(fault->xid, F_ADDRESS))
         kind = (struct error_row){NULL, "Illegal address", CAUSE_ILLEGAL_ADDRESS, true};
-    if (kind.cause == CAUSE_ILLEGAL_ADDRESS && (fact_flag(fault->buffer, F_FREED) || fault->freed_argument)) kind = (struct error_row){NULL, "Use of freed memory", CAUSE_USE_AFTER_FREE, true};
+    if (kind.cause == CAUSE_ILLEGAL_ADDRESS &&
+        (fact_flag(fault->buffer, F_FREED) || fault->freed_argument))
+        kind = (struct error_row){NULL, "Use of freed memory", CAUSE_USE_AFTER_FREE, true};
     return kind;
 }
 
@@ -149,7 +151,8 @@ static void advise_next(const struct fault *fault, struct finding *finding) {
         finding_evidence(
             finding,
             "the kernel has no line table; build it with -lineinfo to get the source line");
-    if (fault->exception && about_memory && !facts_first(fault->facts, FACT_SANITIZING)) finding_rerun(finding, "gpuwhy sanitize --",
+    if (fault->exception && about_memory && !facts_first(fault->facts, FACT_SANITIZING))
+        finding_rerun(finding, "gpuwhy sanitize --",
                       "shows the address and the buffer that it missed");
     else if (!fault->exception && !dump_was_armed(fault->facts) &&
              !(has_line && fact_has(finding->place, F_KERNEL)))
@@ -175,7 +178,8 @@ static void describe(const struct fault *fault, struct finding *finding, const c
                          label_count((uint64_t)later).text, later == 1 ? "" : "es");
     describe_exceptions(fault, finding);
     describe_address(fault, finding);
-if (fault->freed_argument) describe_freed_argument(fault->freed_argument, finding);
+    if (fault->freed_argument)
+        describe_freed_argument(fault->freed_argument, finding);
     describe_surfacing(fault, finding);
 }
 
@@ -205,8 +209,9 @@ static void list_candidates(const struct fault *fault, struct diagnosis *diagnos
 }
 
 static enum confidence confidence_in(const struct fault *fault, enum cause cause) {
-    if (fault->freed_argument && cause == CAUSE_USE_AFTER_FREE) return LIKELY;
-if (fault->exception || fault->assertion || cause == CAUSE_ASSERT)
+    if (fault->freed_argument && cause == CAUSE_USE_AFTER_FREE)
+        return LIKELY;
+    if (fault->exception || fault->assertion || cause == CAUSE_ASSERT)
         return CERTAIN;
     /* Bad memory can corrupt a pointer, and a freed page may since have served another use. */
     return fault->call && hardware_was_watched(fault->facts) && cause != CAUSE_USE_AFTER_FREE
@@ -243,7 +248,7 @@ static void explain_process(const struct facts *facts, const struct fact *subjec
                           .assertion = of_process(facts, FACT_ASSERTION, subject),
                           .xid = program_xid_of(facts, subject),
                           .freed_argument = of_process(facts, FACT_FREED_ARGUMENT, subject),
-.buffer = of_process(facts, FACT_NEAREST_BUFFER, subject)};
+                          .buffer = of_process(facts, FACT_NEAREST_BUFFER, subject)};
     const struct fact *first = find_fault(facts, subject);
     fault.call = first && fact_kind(first) == FACT_CALL_FAILED ? first : NULL;
     /* An Xid alone only shows a fault in a process that left work unfinished. */

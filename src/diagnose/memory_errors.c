@@ -30,8 +30,8 @@ static void add_buffer(struct text *text, const struct fact *owner) {
     const struct fact *buffer = part_of(owner, FACT_BUFFER);
     const char *space = fact_text(owner, F_SPACE);
     const char *variable = fact_text(owner, F_VARIABLE);
-    struct label size =
-        label_count((uint64_t)(buffer ? fact_integer(buffer, F_BYTES) : fact_integer(owner, F_BUFFER_BYTES)));
+    struct label size = label_count(
+        (uint64_t)(buffer ? fact_integer(buffer, F_BYTES) : fact_integer(owner, F_BUFFER_BYTES)));
     bool is_freed = fact_flag(owner, F_FREED) || fact_kind(owner) == FACT_FREED_ARGUMENT;
     if (fact_flag(owner, F_DYNAMIC))
         text_add(text, "the launch's %s bytes of dynamic shared memory", size.text);
@@ -52,7 +52,8 @@ static void add_buffer(struct text *text, const struct fact *owner) {
 static bool is_inside(const struct fact *access) {
     int64_t offset = fact_integer(access, F_BUFFER_OFFSET);
     int64_t size = fact_integer(access, F_BUFFER_BYTES);
-    return offset >= 0 && offset <= size && (uint64_t)fact_integer(access, F_BYTES) <= (uint64_t)(size - offset);
+    return offset >= 0 && offset <= size &&
+           (uint64_t)fact_integer(access, F_BYTES) <= (uint64_t)(size - offset);
 }
 
 static void add_bytes(struct text *text, uint64_t count) {
@@ -82,7 +83,10 @@ static void add_position(struct text *text, const struct fact *access) {
 static void describe_access(struct finding *finding, const struct fact *access) {
     const char *kind = fact_text(access, F_ACCESS);
     AUTO_TEXT line = {0};
-    text_add(&line, "%s of ", same_text(kind, ACCESS_NAME_ATOMIC) ? "atomic update" : kind ? kind : "access");
+    text_add(&line, "%s of ",
+             same_text(kind, ACCESS_NAME_ATOMIC) ? "atomic update"
+             : kind                              ? kind
+                                                 : "access");
     add_bytes(&line, (uint64_t)fact_integer(access, F_BYTES));
     add_position(&line, access);
     finding_evidence(finding, "%s", text_view(&line));
@@ -123,7 +127,7 @@ static void explain_access(const struct facts *facts, const struct fact *access,
                            struct diagnosis *diagnosis) {
     int64_t alignment = fact_integer(access, F_ALIGNMENT);
     bool is_forbidden = fact_flag(access, F_RESTRICTED) && is_inside(access);
-bool is_misaligned = alignment > 0 && fact_integer(access, F_ADDRESS) % alignment;
+    bool is_misaligned = alignment > 0 && fact_integer(access, F_ADDRESS) % alignment;
     enum cause cause = fact_flag(access, F_FREED) ? CAUSE_USE_AFTER_FREE
                        : is_misaligned            ? CAUSE_MISALIGNED_ADDRESS
                                                   : CAUSE_ILLEGAL_ADDRESS;
@@ -135,29 +139,42 @@ bool is_misaligned = alignment > 0 && fact_integer(access, F_ADDRESS) % alignmen
     if (cause == CAUSE_USE_AFTER_FREE)
         finding_summary(finding, "Use of freed memory in %s", where);
     else
-        finding_summary(finding, "%s %s in %s", is_misaligned ? "Misaligned" : is_forbidden ? "Forbidden" : "Out-of-bounds", kind, where);
+        finding_summary(finding, "%s %s in %s",
+                        is_misaligned  ? "Misaligned"
+                        : is_forbidden ? "Forbidden"
+                                       : "Out-of-bounds",
+                        kind, where);
     finding_set_code(finding, access);
     place_at_caller(finding, access);
     describe_access(finding, access);
     if (is_misaligned)
-        finding_evidence(finding, "the address must be a multiple of %" PRId64 ", and is %" PRId64 " more than one",
-                         alignment, (int64_t)((uint64_t)fact_integer(access, F_ADDRESS) % (uint64_t)alignment));
+        finding_evidence(
+            finding,
+            "the address must be a multiple of %" PRId64 ", and is %" PRId64 " more than one",
+            alignment, (int64_t)((uint64_t)fact_integer(access, F_ADDRESS) % (uint64_t)alignment));
     describe_count(finding, access);
-    if (is_forbidden && !is_misaligned) finding_fix(finding, "Keep the kernel to what the job has allowed with nvtxMemPermissionsAssign.");
-else if (fact_has(access, F_CALL) && cause == CAUSE_ILLEGAL_ADDRESS)
+    if (is_forbidden && !is_misaligned)
+        finding_fix(finding,
+                    "Keep the kernel to what the job has allowed with nvtxMemPermissionsAssign.");
+    else if (fact_has(access, F_CALL) && cause == CAUSE_ILLEGAL_ADDRESS)
         finding_fix(finding, "Check the call's size and offset against the size of the buffer.");
     else if (fact_has(access, F_CALL))
         finding_fix(finding, "Keep the buffer until its last copy has been queued.");
     if (!fact_has(access, F_CALL) && !fact_has(access, F_FILE))
-        finding_evidence(finding, "the kernel has no line table; build it with -lineinfo to get the source line");
+        finding_evidence(
+            finding,
+            "the kernel has no line table; build it with -lineinfo to get the source line");
 }
 
-static void explain_free(const struct facts *facts, const struct fact *free, struct diagnosis *diagnosis) {
+static void explain_free(const struct facts *facts, const struct fact *free,
+                         struct diagnosis *diagnosis) {
     bool is_second = fact_flag(free, F_FREED);
-    struct finding *finding = finding_add(diagnosis, facts, free, is_second ? CAUSE_USE_AFTER_FREE : CAUSE_INVALID_CALL,
-                                          SEVERITY_ERROR, CERTAIN);
+    struct finding *finding =
+        finding_add(diagnosis, facts, free, is_second ? CAUSE_USE_AFTER_FREE : CAUSE_INVALID_CALL,
+                    SEVERITY_ERROR, CERTAIN);
     AUTO_FREE char *where = call_in_words(free);
-    finding_summary(finding, "%s in %s", is_second ? "Double free" : "Free of a wrong address", where);
+    finding_summary(finding, "%s in %s", is_second ? "Double free" : "Free of a wrong address",
+                    where);
     place_at_caller(finding, free);
     AUTO_TEXT line = {0};
     text_add(&line, is_second ? "free of " : "free of an address");
@@ -171,7 +188,8 @@ static void explain_padding(const struct facts *facts, const struct fact *paddin
                             struct diagnosis *diagnosis) {
     struct finding *finding =
         finding_add(diagnosis, facts, padding, CAUSE_ILLEGAL_ADDRESS, SEVERITY_ERROR, CERTAIN);
-    AUTO_FREE char *kernel = fact_has(padding, F_KERNEL) ? short_name(fact_text(padding, F_KERNEL)) : NULL;
+    AUTO_FREE char *kernel =
+        fact_has(padding, F_KERNEL) ? short_name(fact_text(padding, F_KERNEL)) : NULL;
     AUTO_TEXT buffer = {0};
     add_buffer(&buffer, padding);
     if (kernel)
@@ -181,7 +199,8 @@ static void explain_padding(const struct facts *facts, const struct fact *paddin
     finding_set_code(finding, padding);
     describe_access(finding, padding);
     finding_evidence(finding, "the canary behind the buffer shows it, but not the line%s",
-                     kernel ? "; no other kernel without exact checks was given the buffer" : " or the kernel");
+                     kernel ? "; no other kernel without exact checks was given the buffer"
+                            : " or the kernel");
     for (size_t i = 0; !kernel && fact_text_at(padding, F_KERNELS, i); i++) {
         AUTO_FREE char *name = short_name(fact_text_at(padding, F_KERNELS, i));
         *array_push(&finding->candidates) = copy_text(fact_text_at(padding, F_KERNELS, i));
@@ -190,11 +209,14 @@ static void explain_padding(const struct facts *facts, const struct fact *paddin
     describe_count(finding, padding);
 }
 
-static void explain_leak(const struct facts *facts, const struct fact *leak, struct diagnosis *diagnosis) {
-    struct finding *finding = finding_add(diagnosis, facts, leak, CAUSE_LEAK, SEVERITY_ERROR, CERTAIN);
+static void explain_leak(const struct facts *facts, const struct fact *leak,
+                         struct diagnosis *diagnosis) {
+    struct finding *finding =
+        finding_add(diagnosis, facts, leak, CAUSE_LEAK, SEVERITY_ERROR, CERTAIN);
     int64_t count = fact_integer(leak, F_COUNT);
     AUTO_TEXT line = {0};
-    text_add(&line, "Leak of %s in %s buffer%s", label_bytes((uint64_t)fact_integer(leak, F_BYTES)).text,
+    text_add(&line, "Leak of %s in %s buffer%s",
+             label_bytes((uint64_t)fact_integer(leak, F_BYTES)).text,
              label_count((uint64_t)count).text, plural(count));
     add_deed(&line, "allocated", leak);
     finding_summary(finding, "%s", text_view(&line));

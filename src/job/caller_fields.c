@@ -88,8 +88,9 @@ static void set_host_function(struct fact *fact, const struct process *process,
                               const struct stack *stack, size_t first) {
     const struct frame *frame = &stack->frames[first];
     fact_set_text(fact, F_BINARY, frame->path);
-    AUTO_FREE char *line = host_symbols_line(process->symbols, frame->path, frame->address, LINE_IN_FUNCTION);
-fact_set_text(fact, F_CALLER_LINE, line);
+    AUTO_FREE char *line =
+        host_symbols_line(process->symbols, frame->path, frame->address, LINE_IN_FUNCTION);
+    fact_set_text(fact, F_CALLER_LINE, line);
     /* A stripped library still names the function through which it was entered. */
     while (!frame->name && frame + 1 < stack->frames + stack->depth && frame[1].path == frame->path)
         frame++;
@@ -129,13 +130,17 @@ static void set_fields(struct fact *fact, const struct process *process, struct 
         set_host_function(fact, process, &stack, first);
     set_python_line(fact, process->ring, caller.python);
     AUTO_FREE char *line = NULL;
-    for (size_t i = first; wants_own_line && fact_has(fact, F_CALLER_LINE) && !line && i < stack.depth &&
-         same_text(stack.frames[i].path, stack.frames[first].path); i++)
-        line = host_symbols_line(process->symbols, stack.frames[i].path, stack.frames[i].address, INNERMOST_OWN_LINE);
+    for (size_t i = first;
+         wants_own_line && fact_has(fact, F_CALLER_LINE) && !line && i < stack.depth &&
+         same_text(stack.frames[i].path, stack.frames[first].path);
+         i++)
+        line = host_symbols_line(process->symbols, stack.frames[i].path, stack.frames[i].address,
+                                 INNERMOST_OWN_LINE);
     fact_set_text(fact, F_CALLER_LINE, line);
 }
 
-void set_caller(struct fact *fact, const struct process *process, struct ring_caller caller, const char *kernel_symbol) {
+void set_caller(struct fact *fact, const struct process *process, struct ring_caller caller,
+                const char *kernel_symbol) {
     set_fields(fact, process, caller, kernel_symbol, false);
 }
 

@@ -15,8 +15,8 @@ struct news {
     enum ring_news what;
     long pid;
     const struct ring *ring; /* with NEWS_RING; give it to ring_release() */
-uint64_t key;
-int fd; /* that came with it, or -1; the receiver closes it */
+    uint64_t key;
+    int fd; /* that came with it, or -1; the receiver closes it */
 };
 
 MUST_CHECK struct error *channel_init(struct channel *channel);

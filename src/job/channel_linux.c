@@ -86,14 +86,15 @@ bool channel_receive(const struct channel *channel, struct news *news) {
             return false;
         *news = (struct news){0};
         AUTO_CLOSE int fd = read_control(&message, &news->pid);
-        if (size != sizeof body || (body.news != NEWS_WANTED && memcmp(body.token, channel->token, sizeof body.token) != 0))
+        if (size != sizeof body || (body.news != NEWS_WANTED &&
+                                    memcmp(body.token, channel->token, sizeof body.token) != 0))
             continue;
         news->what = (enum ring_news)body.news;
-news->key = body.key;
+        news->key = body.key;
         if (news->what == NEWS_RING && (news->pid <= 0 || !(news->ring = map_ring(fd))))
             news->what = NEWS_NO_RING;
-news->fd = fd;
-fd = -1;
-return true;
+        news->fd = fd;
+        fd = -1;
+        return true;
     }
 }

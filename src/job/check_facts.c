@@ -71,7 +71,8 @@ static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts
     struct fact *fact = facts_add(facts, FACT_BAD_ACCESS);
     if (facts_first(&read, FACT_BAD_ACCESS))
         fact_update(fact, read.first);
-    struct source_line source = {fact_text(fact, F_FILE), (uint64_t)fact_integer(fact, F_FILE_BYTES),
+    struct source_line source = {fact_text(fact, F_FILE),
+                                 (uint64_t)fact_integer(fact, F_FILE_BYTES),
                                  (int)fact_integer(fact, F_LINE), NULL};
     AUTO_FREE char *code = source.file ? source_text(&source, NULL) : NULL;
     fact_set_text(fact, F_CODE, code);
@@ -83,7 +84,8 @@ static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts
 static struct ring_known_buffer recorded_buffer(const struct ring *ring, struct bounds bounds) {
     for (size_t i = 0; bounds.start && i < RING_BUFFERS; i++) {
         const struct ring_buffer *buffer = &ring->buffers[i];
-        if (buffer->address == bounds.start && (bounds.size ? buffer->bytes == bounds.size : buffer->freed))
+        if (buffer->address == bounds.start &&
+            (bounds.size ? buffer->bytes == bounds.size : buffer->freed))
             return (struct ring_known_buffer){buffer->address, buffer->bytes, buffer->caller,
                                               .freed = !bounds.size};
     }
@@ -119,7 +121,8 @@ static void add_violation(const struct process *process, struct row row, double 
     if (!row.violations->counted || !note->count)
         fact_set_flag(fact, F_LOWER_BOUND, true);
     struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
-if (violation->bounds.size & SIZE_IS_RESTRICTED) fact_set_flag(fact, F_RESTRICTED, true);
+    if (violation->bounds.size & SIZE_IS_RESTRICTED)
+        fact_set_flag(fact, F_RESTRICTED, true);
     bool is_buffer = !fact_has(fact, F_SPACE) || same_text(fact_text(fact, F_SPACE), "global");
     struct ring_known_buffer buffer =
         note->buffer.address ? note->buffer : recorded_buffer(process->ring, bounds);
@@ -178,7 +181,8 @@ static void add_misuse(const struct process *process, const struct ring_misuse *
     fact_set_integer(fact, F_BUFFER_OFFSET, (int64_t)(misuse->address - misuse->buffer.address));
     fact_set_integer(fact, F_BUFFER_BYTES, (int64_t)misuse->buffer.bytes);
     if (misuse->kind != MISUSE_FREE) {
-        fact_set_text(fact, F_ACCESS, misuse->kind == MISUSE_READ ? ACCESS_NAME_READ : ACCESS_NAME_WRITE);
+        fact_set_text(fact, F_ACCESS,
+                      misuse->kind == MISUSE_READ ? ACCESS_NAME_READ : ACCESS_NAME_WRITE);
         fact_set_integer(fact, F_BYTES, (int64_t)misuse->bytes);
     }
     if (misuse->buffer.freed && misuse->kind != MISUSE_PADDING)
@@ -191,7 +195,8 @@ static void add_misuse(const struct process *process, const struct ring_misuse *
     if (fact_has(fact, F_KERNELS) && !fact_text_at(fact, F_KERNELS, 1))
         fact_set_text(fact, F_KERNEL, fact_text_at(fact, F_KERNELS, 0));
     add_buffer(process, &misuse->buffer, &found);
-    keep_unless_suppressed(process, &found, misuse->kind == MISUSE_FREE ? SUPPRESS_FREE : SUPPRESS_ACCESS, facts);
+    keep_unless_suppressed(process, &found,
+                           misuse->kind == MISUSE_FREE ? SUPPRESS_FREE : SUPPRESS_ACCESS, facts);
 }
 
 static void add_leaks(const struct process *process, struct facts *facts) {
@@ -202,7 +207,8 @@ static void add_leaks(const struct process *process, struct facts *facts) {
         const struct ring_buffer *buffer = &process->ring->buffers[i];
         if (!buffer->address || buffer->freed)
             continue;
-        uint64_t *number = number_map_at(&numbers, hash_pair(buffer->caller.stack, buffer->caller.python));
+        uint64_t *number =
+            number_map_at(&numbers, hash_pair(buffer->caller.stack, buffer->caller.python));
         if (!*number) {
             struct fact *leak = *array_push(&by_number) = process_fact(process, FACT_LEAK, &leaks);
             set_own_caller(leak, process, buffer->caller);
@@ -250,7 +256,8 @@ void add_check_facts(const struct process *process, struct facts *facts) {
 
 void add_freed_argument(const struct process *process, struct facts *facts) {
     const char *faulted = fact_text(facts_first(facts, FACT_EXCEPTION), F_KERNEL);
-    for (uint32_t i = 1; faulted && i <= process->ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
+    for (uint32_t i = 1;
+         faulted && i <= process->ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
         const struct ring_known_buffer *buffer = &checked_kernel_at(process->ring, i)->given_freed;
         AUTO_FREE char *name = buffer->address ? checked_kernel_name(process->ring, i) : NULL;
         if (!same_text(name, faulted))

@@ -29,7 +29,8 @@ static void drop(shared_buffers *shared, size_t index) {
     shared->items[index] = shared->items[--shared->count];
 }
 
-void checking_serve(const struct check_options *options, shared_buffers *shared, struct news *news) {
+void checking_serve(const struct check_options *options, shared_buffers *shared,
+                    struct news *news) {
     if (news->what == NEWS_MODULE && news->fd >= 0)
         start_rewriter(options, news->fd);
     if (news->what == NEWS_SHARED && news->fd >= 0) {
@@ -38,8 +39,8 @@ void checking_serve(const struct check_options *options, shared_buffers *shared,
     }
     for (size_t i = shared->count; i-- > 0;) {
         if (shared->items[i].key == news->key && news->what == NEWS_WANTED)
-            descriptor_send(news->fd, (struct msghdr){0}, (struct iovec){"", 1}, shared->items[i].fd,
-                            MSG_DONTWAIT);
+            descriptor_send(news->fd, (struct msghdr){0}, (struct iovec){"", 1},
+                            shared->items[i].fd, MSG_DONTWAIT);
         else if (shared->items[i].key == news->key && news->what == NEWS_UNSHARED)
             drop(shared, i);
     }
@@ -51,10 +52,12 @@ void checking_forget(shared_buffers *shared, long owner) {
             drop(shared, i);
 }
 
-/* These have JAX and TensorFlow ask the driver for each tensor, and NVTX tell of pools. The user's own choice stands. */
+/* These have JAX and TensorFlow ask the driver for each tensor, and NVTX tell of pools. The user's
+ * own choice stands. */
 void checking_set_environment(text_list *environment) {
     static const char *const settings[][2] = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-                                              {"TF_GPU_ALLOCATOR", "cuda_malloc"}, {"NVTX_INJECTION64_PATH", RECORDER_FILE}};
+                                              {"TF_GPU_ALLOCATOR", "cuda_malloc"},
+                                              {"NVTX_INJECTION64_PATH", RECORDER_FILE}};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!getenv(settings[i][0]))
             environment_set(environment, settings[i][0], settings[i][1]);

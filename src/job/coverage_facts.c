@@ -7,10 +7,16 @@ enum {
 };
 
 /* The recorder does not know NVIDIA's libraries, which nobody can build again. */
-static uint64_t launches_with(const struct ring_checked_kernel *kernel, enum coverage coverage, const char *binary) {
-    uint64_t without_ptx = kernel->launches[COVERAGE_NO_PTX] && (coverage == COVERAGE_VENDOR || coverage == COVERAGE_NO_PTX) && binary && is_left_as_it_is(binary) ? kernel->launches[COVERAGE_NO_PTX] : 0;
-    return coverage == COVERAGE_VENDOR ? kernel->launches[coverage] + without_ptx
-           : coverage == COVERAGE_NO_PTX ? kernel->launches[coverage] - without_ptx : kernel->launches[coverage];
+static uint64_t launches_with(const struct ring_checked_kernel *kernel, enum coverage coverage,
+                              const char *binary) {
+    uint64_t without_ptx = kernel->launches[COVERAGE_NO_PTX] &&
+                                   (coverage == COVERAGE_VENDOR || coverage == COVERAGE_NO_PTX) &&
+                                   binary && is_left_as_it_is(binary)
+                               ? kernel->launches[COVERAGE_NO_PTX]
+                               : 0;
+    return coverage == COVERAGE_VENDOR   ? kernel->launches[coverage] + without_ptx
+           : coverage == COVERAGE_NO_PTX ? kernel->launches[coverage] - without_ptx
+                                         : kernel->launches[coverage];
 }
 
 static void add_level(const struct process *process, enum coverage coverage, struct facts *facts) {
@@ -19,14 +25,14 @@ static void add_level(const struct process *process, enum coverage coverage, str
     for (uint32_t i = 0; i <= ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
         const struct ring_checked_kernel *kernel = checked_kernel_at(ring, i);
         AUTO_FREE char *binary = stored_text(ring, kernel->binary);
-uint64_t launches = launches_with(kernel, coverage, binary);
-if (!launches)
+        uint64_t launches = launches_with(kernel, coverage, binary);
+        if (!launches)
             continue;
         fact = fact ? fact : process_fact(process, FACT_COVERAGE, facts);
         fact_set_text(fact, F_COVERAGE, know_coverage(coverage)->name);
         fact_add_to(fact, F_KERNEL_COUNT, 1);
         fact_add_to(fact, F_LAUNCHES, (int64_t)(launches & INT64_MAX >> 16));
-        
+
         if (binary && *binary && !fact_lists(fact, F_LIBRARIES, binary) &&
             !fact_text_at(fact, F_LIBRARIES, MOST_NAMED - 1))
             fact_append_text(fact, F_LIBRARIES, binary);
@@ -47,8 +53,9 @@ void add_coverage(const struct process *process, struct facts *facts) {
     for (enum coverage coverage = 0; coverage < COVERAGE_COUNT; coverage++)
         add_level(process, coverage, facts);
     if (checks->torch_cache == CACHE_KEPT)
-        facts_add_look(facts, TOPIC_TENSORS,
-                       "PyTorch's cache could not be turned off; set PYTORCH_NO_CUDA_MEMORY_CACHING=1");
+        facts_add_look(
+            facts, TOPIC_TENSORS,
+            "PyTorch's cache could not be turned off; set PYTORCH_NO_CUDA_MEMORY_CACHING=1");
     if (checks->torch_cache == CACHE_ON_AGAIN)
         facts_add_look(facts, TOPIC_TENSORS,
                        "from its first graph or memory pool on, PyTorch needed its cache again");

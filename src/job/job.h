@@ -26,7 +26,7 @@ enum job_event {
 struct job_options {
     char **command;
     const struct check_options *checking; /* null but under `sanitize` */
-bool dump;
+    bool dump;
     const char *save_dump;
     /* In seconds. The last two are 0 when not asked for. */
     double stall_after;

@@ -8,12 +8,12 @@
 struct process {
     long pid;
     const struct ring *ring;
-    struct host_symbols *symbols; /* shared by the job's processes */
+    struct host_symbols *symbols;         /* shared by the job's processes */
     const struct check_options *checking; /* or null */
-struct progress progress;
-double began;
-bool has_ended;
-bool findings_announced;
+    struct progress progress;
+    double began;
+    bool has_ended;
+    bool findings_announced;
     bool fault_announced;
     bool drop_announced;
 };
@@ -37,7 +37,8 @@ void set_launch(struct fact *fact, const struct process *process, const struct r
 void set_caller(struct fact *fact, const struct process *process, struct ring_caller caller,
                 const char *kernel_symbol);
 
-/* The same with the line that a person wrote, though it be inlined, or outside a container class. */
+/* The same with the line that a person wrote, though it be inlined, or outside a container class.
+ */
 void set_own_caller(struct fact *fact, const struct process *process, struct ring_caller caller);
 
 /* launch_facts.c: the launches of a stream that may be running. `stall` is 0 at a fault. */

@@ -27,7 +27,9 @@ void run_facts_begin(struct supervisor *supervisor) {
     fact_set_flag(job, F_DUMP_ARMED, options->dump);
     if (options->watchdog > 0)
         fact_set_real(job, F_WATCHDOG_SECONDS, options->watchdog);
-if (options->checking) fact_set_flag(facts_add(&supervisor->settled, FACT_SANITIZING), F_ALL_TOOLS, options->checking->all_tools);
+    if (options->checking)
+        fact_set_flag(facts_add(&supervisor->settled, FACT_SANITIZING), F_ALL_TOOLS,
+                      options->checking->all_tools);
 }
 
 void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic,
@@ -100,10 +102,10 @@ static void collect_process(struct supervisor *supervisor, struct process *proce
             facts, TOPIC_DUMP,
             "the driver wrote none; it does not while a profiler or debugger is attached");
     if (process->checking) {
-add_check_facts(process, facts);
-add_freed_argument(process, facts);
-}
-AUTO_FREE char *kept = dump && facts_first(&dump->facts, FACT_THREADS)
+        add_check_facts(process, facts);
+        add_freed_argument(process, facts);
+    }
+    AUTO_FREE char *kept = dump && facts_first(&dump->facts, FACT_THREADS)
                                ? dumps_path(&supervisor->dumps, dump)
                                : NULL;
     hang_lint_add(&supervisor->lint, kept, facts);
@@ -113,7 +115,8 @@ static bool is_remarkable(const struct facts *facts) {
     for (const struct fact *fact = facts->first; fact; fact = fact_next(fact))
         if (fact_kind(fact) != FACT_PROCESS && fact_kind(fact) != FACT_DEVICE &&
             fact_kind(fact) != FACT_COULD_NOT_LOOK && fact_kind(fact) != FACT_LIBRARIES &&
-            fact_kind(fact) != FACT_SLOW_LOAD && fact_kind(fact) != FACT_COVERAGE && fact_kind(fact) != FACT_GUARDING)
+            fact_kind(fact) != FACT_SLOW_LOAD && fact_kind(fact) != FACT_COVERAGE &&
+            fact_kind(fact) != FACT_GUARDING)
             return true;
     return false;
 }

@@ -35,7 +35,7 @@ struct supervisor {
     struct dumps dumps;
     struct hang_lint lint;
     struct stopping stopping;
-shared_buffers shared;
+    shared_buffers shared;
     struct host_symbols *symbols;
     ARRAY(struct process *) processes;
     process_list seen;    /* the job's first process, and those that used CUDA */

@@ -37,8 +37,8 @@ static void settle(struct supervisor *supervisor, size_t index) {
     progress_finish(process, supervisor->options->watchdog);
     dumps_settle(&supervisor->dumps, process->ring->pid);
     process->has_ended = true;
-checking_forget(&supervisor->shared, process->pid);
-run_facts_settle(supervisor, process);
+    checking_forget(&supervisor->shared, process->pid);
+    run_facts_settle(supervisor, process);
     ring_release(process->ring);
     facts_deinit(&process->progress.facts);
     free(process);
@@ -54,7 +54,7 @@ static void add_process(struct supervisor *supervisor, const struct news *news) 
     process->ring = news->ring;
     process->symbols = supervisor->symbols;
     process->checking = supervisor->options->checking;
-process->began = process->progress.sampled_at = os_steady_time();
+    process->began = process->progress.sampled_at = os_steady_time();
     *array_push(&supervisor->processes) = process;
     process_list *seen = &supervisor->seen;
     *(seen->count < MOST_SEEN ? array_push(seen) : &seen->items[1 + news->pid % (MOST_SEEN - 1)]) =
@@ -78,8 +78,9 @@ static void read_news(struct supervisor *supervisor) {
         else if (news.what == NEWS_OPENCL)
             run_facts_add_blind_spot(supervisor, TOPIC_JOB,
                                      "it uses OpenCL, which is not recorded");
-else if (supervisor->options->checking) checking_serve(supervisor->options->checking, &supervisor->shared, &news);
-close_indirect(&news.fd);
+        else if (supervisor->options->checking)
+            checking_serve(supervisor->options->checking, &supervisor->shared, &news);
+        close_indirect(&news.fd);
     }
     each_item (process, &supervisor->processes)
         if ((*process)->ring->driver_found)
@@ -116,11 +117,11 @@ static void follow(struct supervisor *supervisor, struct process *process, doubl
         notify(supervisor, JOB_FAULTED);
     } else if (!process->drop_announced && process_dropped_launch(process, now)) {
         process->drop_announced = true;
-notify(supervisor, JOB_FAULTED);
-} else if (process->checking && !process->findings_announced && process_has_findings(process)) {
-process->findings_announced = true;
-notify(supervisor, JOB_FAULTED);
-}
+        notify(supervisor, JOB_FAULTED);
+    } else if (process->checking && !process->findings_announced && process_has_findings(process)) {
+        process->findings_announced = true;
+        notify(supervisor, JOB_FAULTED);
+    }
 }
 
 /* False once there is nothing more to wait for. */
@@ -199,10 +200,16 @@ static void supervise(struct supervisor *supervisor) {
 static struct error *attach_recorder(struct supervisor *supervisor, text_list *environment) {
     const struct job_options *options = supervisor->options;
     TRY(channel_init(&supervisor->channel));
-    const struct check_options *checking = options->checking ? options->checking : &(struct check_options){0};
-int modes = (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0) + (options->checking ? MODE_CHECK : 0) + (checking->kernel_filters.count ? MODE_CHECK_SOME : 0);
-AUTO_FREE char *settings = format_text("%s:%s:%d:%" PRIu64 ":%" PRIu64, supervisor->channel.name, supervisor->channel.token, modes, checking->launches_to_skip, checking->launches_to_check);
-if (options->checking) checking_set_environment(environment);
+    const struct check_options *checking =
+        options->checking ? options->checking : &(struct check_options){0};
+    int modes = (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0) +
+                (options->checking ? MODE_CHECK : 0) +
+                (checking->kernel_filters.count ? MODE_CHECK_SOME : 0);
+    AUTO_FREE char *settings = format_text(
+        "%s:%s:%d:%" PRIu64 ":%" PRIu64, supervisor->channel.name, supervisor->channel.token, modes,
+        checking->launches_to_skip, checking->launches_to_check);
+    if (options->checking)
+        checking_set_environment(environment);
     return environment_add_recorder(environment, settings);
 }
 
@@ -241,8 +248,8 @@ static void supervisor_deinit(struct supervisor *supervisor) {
     facts_deinit(&supervisor->settled);
     hang_lint_deinit(&supervisor->lint);
     checking_forget(&supervisor->shared, 0);
-free(supervisor->shared.items);
-free(supervisor->processes.items);
+    free(supervisor->shared.items);
+    free(supervisor->processes.items);
     free(supervisor->seen.items);
     free(supervisor->stopping.awaited.items);
     free(supervisor->stopping.victims.items);

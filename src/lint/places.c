@@ -8,7 +8,6 @@ enum {
     FARTHEST_CALLER = 200
 };
 
-
 /* A debug build does not say where a header's function was inlined, but the user's line that called
  * it stands shortly before. */
 static struct place nearest_own_place(const struct flow *flow, const struct ptx_function *function,

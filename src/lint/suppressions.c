@@ -23,10 +23,13 @@ static struct error *check_name(const char *check, const char *const *known) {
         if (!strstr(text_view(&names), *known))
             text_add(&names, "%s, ", *known);
     }
-    return same_text(check, "*") ? NULL : error_create("'%s' is not one of %sor *", check, text_view(&names));
+    return same_text(check, "*")
+               ? NULL
+               : error_create("'%s' is not one of %sor *", check, text_view(&names));
 }
 
-static struct error *read_line(const char *start, const char *end, const char *const *checks, suppression_list *list) {
+static struct error *read_line(const char *start, const char *end, const char *const *checks,
+                               suppression_list *list) {
     for (const char *at = start; at < end; at++)
         end = *at == '#' && (at == start || isspace((unsigned char)at[-1])) ? at : end;
     AUTO_FREE char *line = trimmed(start, end);
@@ -51,8 +54,9 @@ static struct error *read_all(const char *path, const char *const *checks, suppr
     if (strlen(text_view(&text)) != text.length)
         return error_create("not a text file, or UTF-16 without a byte-order mark");
     /* compute-sanitizer's own files can name no memory error, and so nothing that is reported. */
-if (starts_with(text_view(&text), "<") && strstr(text_view(&text), "<ComputeSanitizerOutput")) return NULL;
-size_t number = 1;
+    if (starts_with(text_view(&text), "<") && strstr(text_view(&text), "<ComputeSanitizerOutput"))
+        return NULL;
+    size_t number = 1;
     for (const char *line = text_view(&text); *line; number++) {
         const char *end = line + strcspn(line, "\r\n");
         AUTO_FREE char *where = format_text("line %zu", number);
@@ -62,7 +66,8 @@ size_t number = 1;
     return NULL;
 }
 
-struct error *suppressions_read(const char *path, const char *const *checks, suppression_list *list) {
+struct error *suppressions_read(const char *path, const char *const *checks,
+                                suppression_list *list) {
     return error_within(path, read_all(path, checks, list));
 }
 
@@ -107,9 +112,10 @@ static bool matches(const char *pattern, const char *text, const char *starts, c
 }
 
 bool suppressions_match(const suppression_list *list, const char *check, const struct fact *fact) {
-    AUTO_FREE char *place = list->count && fact_has(fact, F_FILE) ? format_text("%s:%" PRId64, fact_text(fact, F_FILE),
-                                                      fact_integer(fact, F_LINE))
-                                        : NULL;
+    AUTO_FREE char *place =
+        list->count && fact_has(fact, F_FILE)
+            ? format_text("%s:%" PRId64, fact_text(fact, F_FILE), fact_integer(fact, F_LINE))
+            : NULL;
     each_item (suppression, list) {
         const char *pattern =
             suppression->pattern + (starts_with(suppression->pattern, "./") ? 2 : 0);

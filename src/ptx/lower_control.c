@@ -98,7 +98,6 @@ static struct activation activate(struct lowering *lowering, const struct ptx_fu
     return activation;
 }
 
-
 static void pass_parameters(struct lowering *lowering, struct activation callee,
                             const struct ptx_parameters *formal, struct ptx_operand actual,
                             bool are_arguments) {

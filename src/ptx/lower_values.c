@@ -203,7 +203,6 @@ static const struct ptx_operand *address_of(const struct ptx_statement *statemen
                : NULL;
 }
 
-
 /* An instruction with operands of an unusual shape keeps only its general nature. */
 static enum ptx_op op_of(const struct ptx_statement *statement, size_t input_count) {
     static const uint8_t least_inputs[] = {[OP_MOVE... OP_CONVERT_ADDRESS] = 1,

@@ -11,10 +11,10 @@
 struct ptx_variable {
     const char *name;
     enum ptx_space space;
-    uint32_t number;   /* unique in the module; for a register, in its function */
-    uint64_t size;     /* 0 if the launch decides it */
+    uint32_t number; /* unique in the module; for a register, in its function */
+    uint64_t size;   /* 0 if the launch decides it */
     uint32_t alignment;
-struct bytes text; /* only of a parameter */
+    struct bytes text; /* only of a parameter */
 };
 
 enum ptx_operand_kind {
@@ -93,8 +93,8 @@ struct ptx_parameters {
 
 struct ptx_function {
     const char *name;
-    size_t number; /* among those with a body */
-struct ptx_function *const *definition; /* or else its first declaration */
+    size_t number;                          /* among those with a body */
+    struct ptx_function *const *definition; /* or else its first declaration */
     bool is_kernel;
     bool has_body;
     struct bytes opening; /* ".visible .entry" */
@@ -163,7 +163,8 @@ static inline bool operand_has_parts(const struct ptx_operand *operand) {
 }
 
 /* Null if the module names none by that number. */
-static inline const struct ptx_file *ptx_file_numbered(const struct ptx_module *module, uint32_t number) {
+static inline const struct ptx_file *ptx_file_numbered(const struct ptx_module *module,
+                                                       uint32_t number) {
     if (number && number <= module->files.count && module->files.items[number - 1].number == number)
         return &module->files.items[number - 1];
     each_item (file, &module->files)
@@ -184,5 +185,6 @@ static inline bool ptx_has_result(const struct ptx_statement *statement) {
 /* 1 for an opening brace, -1 for a closing one, and else 0. */
 static inline int ptx_brace_step(const struct ptx_statement *statement) {
     return statement->kind == STATEMENT_TEXT && statement->text.size
-               ? (*statement->text.data == '{') - (*statement->text.data == '}') : 0;
+               ? (*statement->text.data == '{') - (*statement->text.data == '}')
+               : 0;
 }

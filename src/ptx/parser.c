@@ -105,22 +105,22 @@ struct ptx_variable *parse_declaration(struct parser *parser, bool is_parameter)
     const uint8_t *start = parser->token.data;
     enum ptx_space space = SPACE_GENERIC;
     uint64_t size = 1;
-uint64_t alignment = 0;
-bool points = false; /* then the alignment is that of what it points to */
-while (peek(parser) == '.') {
+    uint64_t alignment = 0;
+    bool points = false; /* then the alignment is that of what it points to */
+    while (peek(parser) == '.') {
         const struct ptx_mnemonic *words = mnemonic_of(parser, parser->token);
         space = space ? space : words->space;
         size *= words->type.bits ? ptx_access_bytes(words) : words->vector_length;
         points |= strstr(words->text, ".ptr") != NULL;
-advance(parser);
-uint64_t number = take_integer(parser);
-alignment = points || !number ? alignment : number;
-if (peek(parser) == '(')
+        advance(parser);
+        uint64_t number = take_integer(parser);
+        alignment = points || !number ? alignment : number;
+        if (peek(parser) == '(')
             skip_brackets(parser, '(', ')');
     }
     struct ptx_variable *variable = parse_declarator(parser, space, size);
-variable->alignment = (uint32_t)(alignment ? alignment : size);
-variable->alignment += !variable->alignment;
+    variable->alignment = (uint32_t)(alignment ? alignment : size);
+    variable->alignment += !variable->alignment;
     if (is_parameter) {
         variable->text = text_since(parser, start);
         return variable;
@@ -178,7 +178,7 @@ static void parse_function(struct parser *parser, const uint8_t *start) {
     parse_parameters(parser, &function->results);
     struct ptx_name *name = &take_name(parser)->name;
     function->name = name->text;
-function->definition = &name->function;
+    function->definition = &name->function;
     parse_parameters(parser, &function->parameters);
     parse_attributes(parser, function);
     function->has_body = !take(parser, ';');

@@ -74,7 +74,8 @@ void ptx_print_statement(const struct ptx_statement *statement, struct text *out
     else if (statement->kind == STATEMENT_LABEL)
         text_add(out, "%s:", statement->label);
     else
-        add_bytes(out, statement->kind == STATEMENT_LOCATION ? statement->location->text : statement->text);
+        add_bytes(out, statement->kind == STATEMENT_LOCATION ? statement->location->text
+                                                             : statement->text);
 }
 
 void ptx_print_body(const struct ptx_function *function, struct text *out) {
@@ -87,7 +88,12 @@ void ptx_print_body(const struct ptx_function *function, struct text *out) {
 
 void ptx_print(const struct ptx_module *module, struct text *out) {
     each_item (item, &module->items) {
-        if (item->function) {ptx_print_head(item->function, out); ptx_print_body(item->function, out);} else {add_bytes(out, item->text);}
+        if (item->function) {
+            ptx_print_head(item->function, out);
+            ptx_print_body(item->function, out);
+        } else {
+            add_bytes(out, item->text);
+        }
         add_string(out, "\n");
     }
 }

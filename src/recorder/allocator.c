@@ -8,12 +8,12 @@
 enum {
     MOST_UNMAPPED = 2048,
     /* Unmapping may take this long, and then one part in so many of the job's time. Mapping anew
- * costs about twice as much again. */
-UNMAP_ALLOWANCE = 40 * 1000 * 1000,
-UNMAP_TIME_SHARE = 150,
-    SMALL_SHARE = 16,      /* of the card, for buffers that fill less than a granule */
-    BATCH = 16, /* of freed buffers */
-WORTH_A_WAIT = 512,
+     * costs about twice as much again. */
+    UNMAP_ALLOWANCE = 40 * 1000 * 1000,
+    UNMAP_TIME_SHARE = 150,
+    SMALL_SHARE = 16, /* of the card, for buffers that fill less than a granule */
+    BATCH = 16,       /* of freed buffers */
+    WORTH_A_WAIT = 512,
     FARTHEST_MATCH = 32
 };
 
@@ -24,7 +24,8 @@ static struct buffer_list *bucket_of(struct checked_context *context, uint64_t c
 }
 
 static void unmap(struct buffer *buffer) {
-    buffer->context->single_granules -= buffer->mapping && buffer->capacity == buffer->context->granule;
+    buffer->context->single_granules -=
+        buffer->mapping && buffer->capacity == buffer->context->granule;
     guard_unmap(buffer);
 }
 
@@ -52,9 +53,10 @@ static void retire(struct checked_context *context, struct buffer *buffer, uint6
     sharing_end(buffer);
     if (buffer->kind == BUFFER_GUARDED &&
         (was_shared || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
-uint64_t began = session_time();
-unmap(buffer);
-unmaps_paid_until = (unmaps_paid_until > now ? unmaps_paid_until : now) + (session_time() - began) * UNMAP_TIME_SHARE;
+        uint64_t began = session_time();
+        unmap(buffer);
+        unmaps_paid_until = (unmaps_paid_until > now ? unmaps_paid_until : now) +
+                            (session_time() - began) * UNMAP_TIME_SHARE;
         buffer_list_add(&context->unmapped, buffer);
         if (context->unmapped.count > MOST_UNMAPPED)
             destroy(buffer_list_take(&context->unmapped, NULL));
@@ -104,7 +106,8 @@ static void collect_finished(struct checked_context *context) {
     if (context->closing.count && DRIVER(cuEventQuery, context->closed) == CUDA_SUCCESS)
         retire_all(context, &context->closing);
     if (!context->closing.count && context->waiting.count >= BATCH &&
-        (context->closed || DRIVER(cuEventCreate, &context->closed, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
+        (context->closed ||
+         DRIVER(cuEventCreate, &context->closed, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
         DRIVER(cuCtxRecordEvent, context->handle, context->closed) == CUDA_SUCCESS)
         move_all(&context->closing, &context->waiting);
 }
@@ -136,7 +139,7 @@ static struct buffer *make_guarded(struct checked_context *context, uint64_t cap
     struct buffer made = {.kind = BUFFER_GUARDED, .context = context, .capacity = capacity};
     if (!guard_create(&made))
         return NULL;
-    
+
     struct buffer *buffer = buffers_add(&made);
     if (!buffer)
         guard_release(&made);
@@ -148,8 +151,9 @@ static struct buffer *make_padded(struct checked_context *context, uint64_t capa
     CUdeviceptr base;
     if (DRIVER(cuMemAlloc, &base, capacity) != CUDA_SUCCESS)
         return NULL;
-    struct buffer *buffer = buffers_add(&(struct buffer){
-        base, base + capacity, BUFFER_PADDED, .context = context, .base = base, .capacity = capacity});
+    struct buffer *buffer =
+        buffers_add(&(struct buffer){base, base + capacity, BUFFER_PADDED, .context = context,
+                                     .base = base, .capacity = capacity});
     if (!buffer)
         DRIVER(cuMemFree, base);
     return buffer;
@@ -159,9 +163,9 @@ static struct buffer *find_room(struct checked_context *context, uint64_t bytes,
     uint64_t guarded = context->granule ? round_up(bytes, context->granule) : 0;
     uint64_t padded = round_up(bytes + 1, BUFFER_ALIGNMENT);
     struct buffer *buffer = take_pooled(context, BUFFER_GUARDED, guarded, bytes);
-    bool may_guard = guarded && (bytes > context->granule / 2 ||
-                                 context->single_granules * context->granule <
-                                     context->total_bytes / SMALL_SHARE);
+    bool may_guard =
+        guarded && (bytes > context->granule / 2 || context->single_granules * context->granule <
+                                                        context->total_bytes / SMALL_SHARE);
     if (!buffer && may_guard && may_make)
         buffer = make_guarded(context, guarded);
     if (!buffer && (!may_guard || may_make))
@@ -172,8 +176,9 @@ static struct buffer *find_room(struct checked_context *context, uint64_t bytes,
 static struct buffer *hand_out(const struct call *call, struct buffer *buffer, uint64_t bytes) {
     bool is_guarded = buffer->kind == BUFFER_GUARDED;
     uint64_t offset = is_guarded ? buffer->capacity - round_up(bytes, BUFFER_ALIGNMENT) : 0;
-    buffer->known = (struct ring_known_buffer){
-        buffer->base + offset, bytes, .allocated_by = caller_at(call->thread, site_get(call, NULL))};
+    buffer->known =
+        (struct ring_known_buffer){buffer->base + offset, bytes,
+                                   .allocated_by = caller_at(call->thread, site_get(call, NULL))};
     memset(buffer->suspects, 0, sizeof buffer->suspects);
     canary_set(buffer);
     (*(is_guarded ? &the_ring->checks.guarded : &the_ring->checks.padded))++;
@@ -200,14 +205,16 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
             if (effort == AFTER_EMPTYING)
                 empty_pool(context);
             struct buffer *buffer = find_room(context, bytes, effort != FROM_POOL);
-if (!buffer && effort == FROM_POOL) {
-collect_finished(context);
-buffer = find_room(context, bytes, false);
-}
-if (buffer)
+            if (!buffer && effort == FROM_POOL) {
+                collect_finished(context);
+                buffer = find_room(context, bytes, false);
+            }
+            if (buffer)
                 return hand_out(call, buffer, bytes);
             size_t count = context->waiting.count + context->closing.count;
-wants_drain = count && (effort == ANEW || count >= WORTH_A_WAIT || context->waiting.bytes + context->closing.bytes >= context->total_bytes / SMALL_SHARE);
+            wants_drain = count && (effort == ANEW || count >= WORTH_A_WAIT ||
+                                    context->waiting.bytes + context->closing.bytes >=
+                                        context->total_bytes / SMALL_SHARE);
         }
         if (wants_drain)
             *result = allocator_drain(call, context);

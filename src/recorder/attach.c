@@ -25,8 +25,8 @@ void *attach_by_symbol(const char *symbol, void *real) {
         const char *suffix = symbol + length;
         if (!*suffix || strcmp(suffix, "_ptsz") == 0 || strcmp(suffix, "_ptds") == 0)
             return hook(id, *suffix, real);
-}
-return sharing_attach(symbol, real);
+    }
+    return sharing_attach(symbol, real);
 }
 
 /* The newest row for `name` that `version` allows, or CALL_COUNT. */
@@ -64,6 +64,7 @@ SELDOM int attach_by_query(const struct call *call) {
     enum call_id id = result == 0 && function ? row_for(name, version) : CALL_COUNT;
     if (id < CALL_COUNT && (version <= TABLE_VERSION || !has_changed_since_table(call, *function)))
         *function = hook(id, call->arguments[3] & PER_THREAD_FLAG, *function);
-else if (result == 0 && function) *function = sharing_attach(name, *function);
-return result;
+    else if (result == 0 && function)
+        *function = sharing_attach(name, *function);
+    return result;
 }

@@ -13,12 +13,14 @@ static void add_row(struct buffer *buffer, void *context) {
     struct buffer_table *table = context;
     the_ring->checks.table_was_cut |= table->count == MOST_ROWS;
     if (table->count < MOST_ROWS)
-        table->rows[table->count++] = (struct buffer_row){
-            buffer->reach_start, buffer->reach_end - 1, buffer_bounds(buffer, buffer->known.address)};
+        table->rows[table->count++] =
+            (struct buffer_row){buffer->reach_start, buffer->reach_end - 1,
+                                buffer_bounds(buffer, buffer->known.address)};
 }
 
 static bool has_room(const struct checked_context *context) {
-    return context->table_end + sizeof(struct buffer_table) + MOST_ROWS * sizeof(struct buffer_row) <=
+    return context->table_end + sizeof(struct buffer_table) +
+               MOST_ROWS * sizeof(struct buffer_row) <=
            context->tables + TABLE_AREA_BYTES;
 }
 

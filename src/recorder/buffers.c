@@ -35,7 +35,7 @@ void buffers_remove(struct buffer *buffer) {
     for (size_t i = 0; buffer->kind == BUFFER_FOREIGN && i < MOST_FREED; i++)
         freed[i] = freed[i] == buffer ? NULL : freed[i];
     regions_forget(buffer->reach_start, buffer->reach_end);
-tdelete(buffer, &tree, compare);
+    tdelete(buffer, &tree, compare);
     free(buffer);
     buffer_count--;
     buffers_version++;
@@ -55,8 +55,8 @@ struct buffer *buffers_add(const struct buffer *buffer) {
         return NULL;
     }
     lowest = kept->reach_start < lowest ? kept->reach_start : lowest;
-highest = kept->reach_end > highest ? kept->reach_end : highest;
-buffer_count++;
+    highest = kept->reach_end > highest ? kept->reach_end : highest;
+    buffer_count++;
     buffers_version++;
     return kept;
 }
@@ -70,8 +70,9 @@ unsigned long long buffer_driver_id(uint64_t address) {
 
 /* The driver may have given a freed address to something that the checker does not see. */
 static bool forget_if_reused(struct buffer *buffer, uint64_t address) {
-    unsigned long long id =
-        buffer && buffer->kind == BUFFER_FOREIGN && buffer->known.freed ? buffer_driver_id(address) : 0;
+    unsigned long long id = buffer && buffer->kind == BUFFER_FOREIGN && buffer->known.freed
+                                ? buffer_driver_id(address)
+                                : 0;
     bool is_reused = id && id != buffer->driver_id;
     if (is_reused)
         buffers_remove(buffer);
@@ -79,7 +80,8 @@ static bool forget_if_reused(struct buffer *buffer, uint64_t address) {
 }
 
 struct buffer *buffers_find(uint64_t address) {
-    struct buffer *buffer = address >= lowest && address < highest ? overlapping(address, address + 1) : NULL;
+    struct buffer *buffer =
+        address >= lowest && address < highest ? overlapping(address, address + 1) : NULL;
     return forget_if_reused(buffer, address) ? NULL : buffer;
 }
 
@@ -123,7 +125,8 @@ struct bounds buffer_bounds(const struct buffer *buffer, uint64_t pointer) {
     uint64_t end = start + (buffer->known.freed ? 0 : buffer->known.bytes);
     const struct buffer *other;
     /* The start of one variable is also the end of the one before. */
-    if (buffer->kind == BUFFER_VARIABLE && pointer == start && (other = neighbour(buffer, start - 1)))
+    if (buffer->kind == BUFFER_VARIABLE && pointer == start &&
+        (other = neighbour(buffer, start - 1)))
         start = other->reach_start;
     /* One array may have been registered in parts. */
     while (buffer->kind == BUFFER_REGISTERED && (other = neighbour(buffer, start - 1)))

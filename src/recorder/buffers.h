@@ -22,7 +22,7 @@ struct buffer {
     struct ring_known_buffer known;
     struct checked_context *context;
     struct buffer *next;
-bool is_on_host;
+    bool is_on_host;
     uint32_t suspects[RING_SUSPECTS];
     union {
         unsigned long long driver_id; /* of a foreign one */

@@ -18,7 +18,6 @@ struct workspace {
 static struct checked_context contexts[RING_CONTEXTS];
 static _Atomic int retains[RING_CONTEXTS]; /* of each device's primary context */
 
-
 bool checker_copy(const struct checked_context *context, uint64_t to, uint64_t from, size_t bytes) {
     WITH_CONTEXT(context->handle);
     return context->stream &&
@@ -32,7 +31,8 @@ CUresult checker_wait(const struct call *call, const struct checked_context *con
     return DRIVER(cuCtxSynchronize);
 }
 
-static struct ring_violations *take_page(const struct checked_context *context, CUdeviceptr *address) {
+static struct ring_violations *take_page(const struct checked_context *context,
+                                         CUdeviceptr *address) {
     for (size_t i = 0; i < RING_VIOLATION_PAGES; i++) {
         struct ring_violations *violations = &the_ring->checks.violations[i];
         if (violations->context)
@@ -87,8 +87,9 @@ static void take_stock(struct checked_context *context) {
     findings_settle(context);
     findings_count(context);
     buffers_each(check_live_canary, context);
-    for (struct buffer *buffer = context->closing.first; buffer; buffer = buffer->next) canary_check(buffer);
-for (struct buffer *buffer = context->waiting.first; buffer; buffer = buffer->next)
+    for (struct buffer *buffer = context->closing.first; buffer; buffer = buffer->next)
+        canary_check(buffer);
+    for (struct buffer *buffer = context->waiting.first; buffer; buffer = buffer->next)
         canary_check(buffer);
 }
 
@@ -124,21 +125,23 @@ static bool is_named_by(const struct call *call, const struct checked_context *c
 /* Only a device's last release ends its context, and frameworks release it all the time. */
 int check_END_CONTEXT(const struct call *call) {
     enum call_id id = call->binding->id;
-    bool is_release = id == CALL_cuDevicePrimaryCtxRelease || id == CALL_cuDevicePrimaryCtxRelease_v2;
+    bool is_release =
+        id == CALL_cuDevicePrimaryCtxRelease || id == CALL_cuDevicePrimaryCtxRelease_v2;
     bool goes_on = is_release && --retains[(unsigned)call->arguments[0] % RING_CONTEXTS] > 0;
-for (size_t i = 0; i < RING_CONTEXTS && !goes_on; i++) {
-if (!is_named_by(call, &contexts[i]) || the_ring->fault.count)
+    for (size_t i = 0; i < RING_CONTEXTS && !goes_on; i++) {
+        if (!is_named_by(call, &contexts[i]) || the_ring->fault.count)
             continue;
         if (!is_release)
             checker_wait(call, &contexts[i]);
         LOCKED;
-        
-            take_stock(&contexts[i]);
+
+        take_stock(&contexts[i]);
     }
     int result = call_driver(call);
     LOCKED;
     for (size_t i = 0; result == CUDA_SUCCESS && i < RING_CONTEXTS; i++)
-        if (is_named_by(call, &contexts[i]) && (id == CALL_cuCtxDestroy_v2 || !is_alive(&contexts[i])))
+        if (is_named_by(call, &contexts[i]) &&
+            (id == CALL_cuCtxDestroy_v2 || !is_alive(&contexts[i])))
             forget(&contexts[i]);
     return result;
 }
@@ -146,7 +149,8 @@ if (!is_named_by(call, &contexts[i]) || the_ring->fault.count)
 int check_START(const struct call *call) {
     int result = call_driver(call);
     caches_turn_off();
-    if (result == CUDA_SUCCESS && call->binding->id != CALL_cuInit) retains[(unsigned)call->arguments[1] % RING_CONTEXTS]++;
+    if (result == CUDA_SUCCESS && call->binding->id != CALL_cuInit)
+        retains[(unsigned)call->arguments[1] % RING_CONTEXTS]++;
     return result;
 }
 
@@ -157,7 +161,8 @@ int check_WAIT(const struct call *call) {
         if (!contexts[i].handle)
             continue;
         findings_settle(&contexts[i]);
-        if (contexts[i].has_violations && budget_take(&contexts[i].counts_paid_until, call->time, COUNT_PERIOD, 8))
+        if (contexts[i].has_violations &&
+            budget_take(&contexts[i].counts_paid_until, call->time, COUNT_PERIOD, 8))
             findings_count(&contexts[i]);
     }
     return result;

@@ -6,11 +6,11 @@ static bool fits(const struct call *call, enum misuse_kind kind, uint64_t addres
     LOCKED;
     const struct buffer *buffer = bytes ? buffers_find(address) : NULL;
     /* malloc may since have taken the address of pinned memory. */
-    if (!buffer || buffer->kind == BUFFER_REGISTERED ||
-        (buffer->known.freed && buffer->is_on_host))
+    if (!buffer || buffer->kind == BUFFER_REGISTERED || (buffer->known.freed && buffer->is_on_host))
         return true;
     uint64_t offset = address - buffer->known.address;
-    if (!buffer->known.freed && offset <= buffer->known.bytes && bytes <= buffer->known.bytes - offset)
+    if (!buffer->known.freed && offset <= buffer->known.bytes &&
+        bytes <= buffer->known.bytes - offset)
         return true;
     findings_add_misuse(call, kind, address, bytes, buffer);
     return false;
@@ -49,10 +49,9 @@ int check_COPY_ROWS(const struct call *call) {
     const CUDA_MEMCPY2D *copy = call_pointer(call, 0);
     if (!copy)
         return call_driver(call);
-    return copy_if_it_fits(call, SIDE(copy, dst),
-                           rows_extent(copy->WidthInBytes, copy->Height, copy->dstPitch),
-                           SIDE(copy, src),
-                           rows_extent(copy->WidthInBytes, copy->Height, copy->srcPitch));
+    return copy_if_it_fits(
+        call, SIDE(copy, dst), rows_extent(copy->WidthInBytes, copy->Height, copy->dstPitch),
+        SIDE(copy, src), rows_extent(copy->WidthInBytes, copy->Height, copy->srcPitch));
 }
 
 int check_COPY_SLICES(const struct call *call) {
@@ -65,7 +64,8 @@ int check_COPY_SLICES(const struct call *call) {
     uint64_t from = SIDE(copy, src);
     return copy_if_it_fits(
         call, to ? to + copy->dstZ * to_slice : 0,
-        rows_extent(rows_extent(copy->WidthInBytes, copy->Height, copy->dstPitch), copy->Depth, to_slice),
+        rows_extent(rows_extent(copy->WidthInBytes, copy->Height, copy->dstPitch), copy->Depth,
+                    to_slice),
         from ? from + copy->srcZ * from_slice : 0,
         rows_extent(rows_extent(copy->WidthInBytes, copy->Height, copy->srcPitch), copy->Depth,
                     from_slice));

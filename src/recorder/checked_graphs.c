@@ -12,11 +12,11 @@ static size_t size_taken(const struct call *call) {
 /* `node` lies in `copy`, which stands in for the call's own structure. */
 static int set_node(const struct call *call, CUDA_KERNEL_NODE_PARAMS_v2 *node, const void *copy) {
     __attribute__((cleanup(twin_launch_deinit))) struct twin_launch launch;
-    twin_launch_init(&launch, call,
-                     (struct launch_request){node->func ? (void *)node->func : (void *)node->kern,
-                                             node->kernelParams, node->extra,
-                                             !node->func && node->ctx ? node->ctx : context_current(),
-                                             true});
+    twin_launch_init(
+        &launch, call,
+        (struct launch_request){node->func ? (void *)node->func : (void *)node->kern,
+                                node->kernelParams, node->extra,
+                                !node->func && node->ctx ? node->ctx : context_current(), true});
     if (launch.twin) {
         if (node->func)
             node->func = (CUfunction)launch.twin;
@@ -33,11 +33,13 @@ static int set_node(const struct call *call, CUDA_KERNEL_NODE_PARAMS_v2 *node, c
 int check_SET_NODE(const struct call *call) {
     const void *given = call_pointer(call, (size_t)call_row(call->binding->id)->argument);
     CUDA_KERNEL_NODE_PARAMS_v2 node = {0};
-    return given ? set_node(call, memcpy(&node, given, size_taken(call)), &node) : call_driver(call);
+    return given ? set_node(call, memcpy(&node, given, size_taken(call)), &node)
+                 : call_driver(call);
 }
 
 int check_SET_ANY_NODE(const struct call *call) {
-    const CUgraphNodeParams *given = call_pointer(call, (size_t)call_row(call->binding->id)->argument);
+    const CUgraphNodeParams *given =
+        call_pointer(call, (size_t)call_row(call->binding->id)->argument);
     if (!given || given->type != CU_GRAPH_NODE_TYPE_KERNEL)
         return call_driver(call);
     union {
@@ -64,7 +66,9 @@ int check_GET_NODE(const struct call *call) {
     const void *function = original_of(node->func);
     const void *kernel = size_taken(call) == sizeof *node ? original_of(node->kern) : NULL;
     /* The driver gives the function of a kernel that was launched as such. */
-    if (kernel && node->func && !function && DRIVER(cuKernelGetFunction, (CUfunction *)&function, (CUkernel)kernel) == CUDA_SUCCESS) add_function_of(kernel, function);
+    if (kernel && node->func && !function &&
+        DRIVER(cuKernelGetFunction, (CUfunction *)&function, (CUkernel)kernel) == CUDA_SUCCESS)
+        add_function_of(kernel, function);
     if (function)
         node->func = (CUfunction)function;
     if (kernel)

@@ -91,7 +91,8 @@ static bool find_bounds(struct twin_launch *launch, const struct checked_kernel 
                sizeof pointer);
         struct buffer *buffer = buffers_find(pointer);
         launch->checks.slots[i] = region_bounds(pointer, buffer_bounds(buffer, pointer));
-if (launch->checks.slots[i].size == SIZE_OF_NO_POINTER && pointer && slot.is_address && launch->coverage == COVERAGE_EXACT)
+        if (launch->checks.slots[i].size == SIZE_OF_NO_POINTER && pointer && slot.is_address &&
+            launch->coverage == COVERAGE_EXACT)
             launch->coverage = COVERAGE_FOREIGN_POINTER;
         if (buffer && kernel->coverage != COVERAGE_EXACT)
             note_suspect(buffer, kernel->number);
@@ -126,7 +127,8 @@ static bool append_checks(struct twin_launch *launch, const struct rewritten_ker
     return true;
 }
 
-void twin_launch_init(struct twin_launch *launch, const struct call *call, struct launch_request request) {
+void twin_launch_init(struct twin_launch *launch, const struct call *call,
+                      struct launch_request request) {
     LOCKED;
     launch->twin = launch->storage = launch->parameters = NULL;
     launch->record = NULL;
@@ -195,11 +197,11 @@ int check_LAUNCH(const struct call *call) {
         return call_driver(call);
     CUstream stream = stream_handle(call, has_config ? config->hStream : call_pointer(call, 8));
     __attribute__((cleanup(twin_launch_deinit))) struct twin_launch launch;
-    twin_launch_init(&launch, call,
-                     (struct launch_request){call_pointer(call, handle_at),
-                                             call_pointer(call, parameters_at),
-                                             has_extra ? call_pointer(call, parameters_at + 1) : NULL,
-                                             context_of(stream), stream_is_capturing(stream)});
+    twin_launch_init(
+        &launch, call,
+        (struct launch_request){call_pointer(call, handle_at), call_pointer(call, parameters_at),
+                                has_extra ? call_pointer(call, parameters_at + 1) : NULL,
+                                context_of(stream), stream_is_capturing(stream)});
     word arguments[CALL_WORDS];
     memcpy(arguments, call->arguments, sizeof arguments);
     if (launch.twin) {

@@ -12,18 +12,22 @@ static struct ring_caller caller_of(const struct call *call) {
     return caller_at(call->thread, site_get(call, NULL));
 }
 
-static void watch(const struct call *call, enum buffer_kind kind, uint64_t address, uint64_t bytes) {
+static void watch(const struct call *call, enum buffer_kind kind, uint64_t address,
+                  uint64_t bytes) {
     LOCKED;
     bool is_allocation = kind == BUFFER_FOREIGN || kind == BUFFER_CAPTURED;
-    struct buffer buffer = {address, address + bytes + is_allocation, kind,
+    struct buffer buffer = {address,
+                            address + bytes + is_allocation,
+                            kind,
                             {address, bytes, .allocated_by = caller_of(call)},
                             .context = checked_context_get(context_current())};
     if (kind == BUFFER_VARIABLE)
         buffer.module = call_pointer(call, 2);
     else if (kind == BUFFER_FOREIGN)
         buffer.driver_id = buffer_driver_id(address);
-    buffer.is_on_host = call->binding->id == CALL_cuMemAllocHost_v2 || call->binding->id == CALL_cuMemHostAlloc;
-the_ring->checks.unguarded += is_allocation;
+    buffer.is_on_host =
+        call->binding->id == CALL_cuMemAllocHost_v2 || call->binding->id == CALL_cuMemHostAlloc;
+    the_ring->checks.unguarded += is_allocation;
     const struct buffer *old = kind == BUFFER_VARIABLE ? buffers_find(address) : NULL;
     if (address && bytes && !(old && old->known.address == address && old->known.bytes == bytes))
         buffers_add(&buffer);
@@ -33,7 +37,8 @@ int check_ALLOCATE(const struct call *call) {
     CUdeviceptr *address = call_pointer(call, 0);
     CUresult result = CUDA_SUCCESS;
     caches_turn_off();
-    const struct buffer *buffer = address ? allocator_take(call, call->arguments[1], &result) : NULL;
+    const struct buffer *buffer =
+        address ? allocator_take(call, call->arguments[1], &result) : NULL;
     if (buffer)
         *address = buffer->known.address;
     if (buffer || result)
@@ -66,9 +71,9 @@ int check_ALLOCATE_PITCHED(const struct call *call) {
 int check_ALLOCATE_FOREIGN(const struct call *call) {
     enum call_id id = call->binding->id;
     uint64_t bytes = call->arguments[1];
-    bool is_captured =
-        (id == CALL_cuMemAllocAsync || id == CALL_cuMemAllocFromPoolAsync) &&
-        stream_is_capturing(stream_handle(call, call_pointer(call, id == CALL_cuMemAllocAsync ? 2 : 3)));
+    bool is_captured = (id == CALL_cuMemAllocAsync || id == CALL_cuMemAllocFromPoolAsync) &&
+                       stream_is_capturing(stream_handle(
+                           call, call_pointer(call, id == CALL_cuMemAllocAsync ? 2 : 3)));
     int result = call_driver_with(call, 1, bytes + (bytes && bytes % LEAST_ALIGNMENT == 0));
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return call_driver(call);
@@ -129,7 +134,8 @@ static enum freeing note_free(const struct call *call, struct checked_context **
     uint64_t address = call->arguments[0];
     enum call_id id = call->binding->id;
     struct buffer *buffer = buffers_find(address);
-    if (!buffer || buffer->kind > BUFFER_REGISTERED || (buffer_is_own(buffer) && id == CALL_cuMemFreeHost))
+    if (!buffer || buffer->kind > BUFFER_REGISTERED ||
+        (buffer_is_own(buffer) && id == CALL_cuMemFreeHost))
         return BY_DRIVER;
     if (buffer->known.freed || buffer->known.address != address) {
         findings_add_misuse(call, MISUSE_FREE, address, 0, buffer);
@@ -144,7 +150,7 @@ static enum freeing note_free(const struct call *call, struct checked_context **
     if (the_tables->captures && caches_are_off())
         return LATER;
     regions_forget(buffer->reach_start, buffer->reach_end);
-buffer->known.freed = true;
+    buffer->known.freed = true;
     buffer->known.freed_by = caller_of(call);
     buffers_version++;
     if (!buffer_is_own(buffer)) {
@@ -172,6 +178,7 @@ int check_FREE_MEMORY(const struct call *call) {
     LOCKED;
     const struct checked_context *context = result ? NULL : checked_context_get(context_current());
     if (context && call->arguments[0])
-        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes + context->closing.bytes;
+        *(size_t *)call_pointer(call, 0) +=
+            context->pooled_bytes + context->waiting.bytes + context->closing.bytes;
     return result;
 }

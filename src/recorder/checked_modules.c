@@ -19,7 +19,8 @@ enum {
 };
 
 static bool loads_library(const struct call *call) {
-    return call->binding->id == CALL_cuLibraryLoadData || call->binding->id == CALL_cuLibraryLoadFromFile;
+    return call->binding->id == CALL_cuLibraryLoadData ||
+           call->binding->id == CALL_cuLibraryLoadFromFile;
 }
 
 static const void *find_twin(const void *module, const char *name, bool in_library) {
@@ -27,9 +28,9 @@ static const void *find_twin(const void *module, const char *name, bool in_libra
     if (asprintf(&twin_name, "%s" CHECKED_SUFFIX, name) < 0)
         return NULL;
     void *twin = NULL;
-    CUresult result = in_library
-                          ? DRIVER(cuLibraryGetKernel, (CUkernel *)&twin, (CUlibrary)module, twin_name)
-                          : DRIVER(cuModuleGetFunction, (CUfunction *)&twin, (CUmodule)module, twin_name);
+    CUresult result =
+        in_library ? DRIVER(cuLibraryGetKernel, (CUkernel *)&twin, (CUlibrary)module, twin_name)
+                   : DRIVER(cuModuleGetFunction, (CUfunction *)&twin, (CUmodule)module, twin_name);
     free(twin_name);
     return result == CUDA_SUCCESS ? twin : NULL;
 }
@@ -63,16 +64,17 @@ static bool load_rewritten(const struct call *call, const struct checked_module 
     for (unsigned i = 0; i < count; i++) {
         options[i] = ((CUjit_option *)call_pointer(call, is_library ? 2 : 3))[i];
         values[i] = given_values[i];
-        has_lines |= options[i] == CU_JIT_GENERATE_LINE_INFO || options[i] == CU_JIT_GENERATE_DEBUG_INFO;
+        has_lines |=
+            options[i] == CU_JIT_GENERATE_LINE_INFO || options[i] == CU_JIT_GENERATE_DEBUG_INFO;
     }
     options[count] = CU_JIT_GENERATE_LINE_INFO;
     values[count] = (void *)1;
-    CUresult result =
-        is_library ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx, options, values,
-                            count + !has_lines, call_pointer(call, 5), call_pointer(call, 6),
-                            (unsigned)call->arguments[7])
-                   : DRIVER(cuModuleLoadDataEx, call_pointer(call, 0), module->ptx,
-                            count + !has_lines, options, values);
+    CUresult result = is_library
+                          ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx, options,
+                                   values, count + !has_lines, call_pointer(call, 5),
+                                   call_pointer(call, 6), (unsigned)call->arguments[7])
+                          : DRIVER(cuModuleLoadDataEx, call_pointer(call, 0), module->ptx,
+                                   count + !has_lines, options, values);
     if (result || (is_library && !library_compiled(*(CUlibrary *)call_pointer(call, 0), module)))
         return false;
     for (unsigned i = 0; i < count; i++)
@@ -97,7 +99,8 @@ static struct checked_module *rewrite_file(const char *path) {
 /* The file that holds the code or, for code on the heap, the one that loads it. */
 static const char *binary_of(const struct call *call, char buffer[PATH_MAX]) {
     struct module holder;
-    if (module_find(call->arguments[1], &holder) || module_find((word)call->return_address, &holder))
+    if (module_find(call->arguments[1], &holder) ||
+        module_find((word)call->return_address, &holder))
         return module_absolute_path(&holder, buffer);
     return "";
 }
@@ -106,10 +109,12 @@ int check_LOAD(const struct call *call) {
     const char *source = call_pointer(call, 1);
     if (!source || !call->arguments[0])
         return call_driver(call);
-    bool is_file = call->binding->id == CALL_cuModuleLoad || call->binding->id == CALL_cuLibraryLoadFromFile;
+    bool is_file =
+        call->binding->id == CALL_cuModuleLoad || call->binding->id == CALL_cuLibraryLoadFromFile;
     char buffer[PATH_MAX];
     const char *binary = is_file ? source : binary_of(call, buffer);
-    struct checked_module *module = is_file ? rewrite_file(source) : module_rewritten(source, 0, binary);
+    struct checked_module *module =
+        is_file ? rewrite_file(source) : module_rewritten(source, 0, binary);
     bool has_ptx = module && module->ptx && *module->ptx;
     int result = CUDA_SUCCESS;
     if (!has_ptx || !load_rewritten(call, module)) {
@@ -142,7 +147,8 @@ int check_LIBRARY_MODULE(const struct call *call) {
 }
 
 static void forget_variable(struct buffer *buffer, void *module) {
-    const struct handle_entry *entry = buffer->kind == BUFFER_VARIABLE ? handle_find(buffer->module) : NULL;
+    const struct handle_entry *entry =
+        buffer->kind == BUFFER_VARIABLE ? handle_find(buffer->module) : NULL;
     if (buffer->kind == BUFFER_VARIABLE && (!entry || entry->owner == module))
         buffers_remove(buffer);
 }
@@ -165,7 +171,8 @@ int check_UNLOAD(const struct call *call) {
     return result;
 }
 
-static const struct rewritten_kernel *kernel_named(const struct checked_module *module, const char *name) {
+static const struct rewritten_kernel *kernel_named(const struct checked_module *module,
+                                                   const char *name) {
     for (size_t low = 0, high = module->head.kernel_count; low < high;) {
         size_t middle = (low + high) / 2;
         int order = strcmp(name, module->names + module->kernels[middle].name);
@@ -193,7 +200,8 @@ int check_FIND(const struct call *call) {
     struct handle_entry entry = {*(void **)call_pointer(call, 0), holder->owner, holder->module,
                                  .is_library_kernel = in_library};
     const struct handle_entry *old = handle_find(entry.handle);
-    if ((old && old->module == entry.module && !old->twin) || !(entry.kernel = calloc(1, sizeof *entry.kernel)))
+    if ((old && old->module == entry.module && !old->twin) ||
+        !(entry.kernel = calloc(1, sizeof *entry.kernel)))
         return result;
     const struct rewritten_kernel *rewritten = kernel_named(holder->module, name);
     entry.kernel->coverage = rewritten ? rewritten->coverage : holder->module->head.coverage;
@@ -202,7 +210,8 @@ int check_FIND(const struct call *call) {
         entry.kernel->rewritten = entry.twin ? rewritten : NULL;
         entry.kernel->coverage = entry.twin ? entry.kernel->coverage : COVERAGE_NO_ROOM;
     }
-    if (old && old->kernel && old->kernel->rewritten == entry.kernel->rewritten && old->module == entry.module) {
+    if (old && old->kernel && old->kernel->rewritten == entry.kernel->rewritten &&
+        old->module == entry.module) {
         free(entry.kernel);
         entry.kernel = old->kernel;
     }

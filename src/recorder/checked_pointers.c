@@ -34,8 +34,8 @@ int check_ADDRESS_RANGE(const struct call *call) {
 int check_POINTER_ATTRIBUTE(const struct call *call) {
     int result = call_driver(call);
     LOCKED;
-    correct(result ? NULL : stand_in_at(call->arguments[2]), (CUpointer_attribute)call->arguments[1],
-            call_pointer(call, 0));
+    correct(result ? NULL : stand_in_at(call->arguments[2]),
+            (CUpointer_attribute)call->arguments[1], call_pointer(call, 0));
     return result;
 }
 

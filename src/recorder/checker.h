@@ -29,7 +29,7 @@ uint32_t checker_store(const char *text, size_t length);
 
 enum {
     POOL_BUCKETS = 256,
-TABLE_AREA_BYTES = 4 << 20
+    TABLE_AREA_BYTES = 4 << 20
 };
 
 struct buffer_list {
@@ -46,7 +46,7 @@ struct checked_context {
     CUstream stream; /* the checker's own */
     struct ring_violations *violations;
     bool has_violations;
-_Atomic uint64_t counts_paid_until;
+    _Atomic uint64_t counts_paid_until;
     /* In the GPU's memory. All are 0 if the context could not be set up. */
     CUdeviceptr tally;
     CUdeviceptr graph_table; /* holds the address of the table for graphs */
@@ -61,10 +61,10 @@ _Atomic uint64_t counts_paid_until;
     uint64_t peers; /* a bit for each other device that may reach its memory */
     size_t single_granules;
     /* Freed, but the GPU may not be done with them. It is done with `closing` at `closed`. */
-struct buffer_list waiting;
-struct buffer_list closing;
-CUevent closed;
-    struct buffer_list pool[POOL_BUCKETS];  /* free for reuse */
+    struct buffer_list waiting;
+    struct buffer_list closing;
+    CUevent closed;
+    struct buffer_list pool[POOL_BUCKETS]; /* free for reuse */
     uint64_t pooled_bytes;
     struct buffer_list unmapped;
 };

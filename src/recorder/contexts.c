@@ -84,8 +84,7 @@ bool context_map_host(void *page, size_t size, CUdeviceptr *address) {
     /* In the default mode, registering memory would spoil another thread's graph capture. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     bool relaxed = DRIVER(cuThreadExchangeStreamCaptureMode, &mode) == CUDA_SUCCESS;
-    CUresult registered = DRIVER(cuMemHostRegister, page, size,
-                                 CU_MEMHOSTREGISTER_DEVICEMAP);
+    CUresult registered = DRIVER(cuMemHostRegister, page, size, CU_MEMHOSTREGISTER_DEVICEMAP);
     bool mapped =
         (registered == CUDA_SUCCESS || registered == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) &&
         DRIVER(cuMemHostGetDevicePointer, address, page, 0) == CUDA_SUCCESS;
@@ -96,7 +95,8 @@ bool context_map_host(void *page, size_t size, CUdeviceptr *address) {
 
 static bool map_markers(struct context *context) {
     WITH_CONTEXT(context->handle);
-    return context_map_host(the_ring->markers[context_index(context)], RING_STREAMS * sizeof(uint32_t), &context->marker_address);
+    return context_map_host(the_ring->markers[context_index(context)],
+                            RING_STREAMS * sizeof(uint32_t), &context->marker_address);
 }
 
 bool context_prepare_markers(struct context *context) {

@@ -14,7 +14,7 @@ int hook_RESOLVE(struct call *call) {
 }
 
 int hook_PASS(struct call *call) {
-return call_real(call);
+    return call_real(call);
 }
 
 int hook_PLAIN(struct call *call) {

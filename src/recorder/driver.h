@@ -36,37 +36,37 @@
     X(cuGraphGetNodes, NULL)                                                                       \
     X(cuGraphNodeGetType, NULL)                                                                    \
     X(cuGraphKernelNodeGetParams, "cuGraphKernelNodeGetParams")                                    \
-    X(cuGraphChildGraphNodeGetGraph, NULL) \
-X(cuCtxSynchronize, NULL) \
-X(cuCtxRecordEvent, NULL) \
-X(cuEventCreate, NULL) \
-X(cuEventQuery, NULL) \
-X(cuCtxGetFlags, NULL) \
-X(cuCtxSetFlags, NULL) \
-X(cuStreamCreate, NULL) \
-X(cuStreamSynchronize, NULL) \
-X(cuMemcpyAsync, NULL) \
-X(cuMemAlloc, NULL) \
-X(cuMemFree, NULL) \
-X(cuMemCreate, NULL) \
-X(cuMemRelease, NULL) \
-X(cuMemMap, NULL) \
-X(cuMemUnmap, NULL) \
-X(cuMemSetAccess, NULL) \
-X(cuMemAddressReserve, NULL) \
-X(cuMemAddressFree, NULL) \
-X(cuMemGetAllocationGranularity, NULL) \
-X(cuMemExportToShareableHandle, NULL) \
-X(cuMemImportFromShareableHandle, NULL) \
-X(cuPointerGetAttributes, NULL) \
-X(cuModuleLoadDataEx, NULL) \
-X(cuModuleGetFunction, NULL) \
-X(cuLibraryLoadData, NULL) \
-X(cuLibraryUnload, NULL) \
-X(cuLibraryGetKernel, NULL) \
-X(cuKernelGetFunction, NULL) \
-X(cuKernelGetParamInfo, NULL) \
-X(cuFuncGetParamInfo, NULL)
+    X(cuGraphChildGraphNodeGetGraph, NULL)                                                         \
+    X(cuCtxSynchronize, NULL)                                                                      \
+    X(cuCtxRecordEvent, NULL)                                                                      \
+    X(cuEventCreate, NULL)                                                                         \
+    X(cuEventQuery, NULL)                                                                          \
+    X(cuCtxGetFlags, NULL)                                                                         \
+    X(cuCtxSetFlags, NULL)                                                                         \
+    X(cuStreamCreate, NULL)                                                                        \
+    X(cuStreamSynchronize, NULL)                                                                   \
+    X(cuMemcpyAsync, NULL)                                                                         \
+    X(cuMemAlloc, NULL)                                                                            \
+    X(cuMemFree, NULL)                                                                             \
+    X(cuMemCreate, NULL)                                                                           \
+    X(cuMemRelease, NULL)                                                                          \
+    X(cuMemMap, NULL)                                                                              \
+    X(cuMemUnmap, NULL)                                                                            \
+    X(cuMemSetAccess, NULL)                                                                        \
+    X(cuMemAddressReserve, NULL)                                                                   \
+    X(cuMemAddressFree, NULL)                                                                      \
+    X(cuMemGetAllocationGranularity, NULL)                                                         \
+    X(cuMemExportToShareableHandle, NULL)                                                          \
+    X(cuMemImportFromShareableHandle, NULL)                                                        \
+    X(cuPointerGetAttributes, NULL)                                                                \
+    X(cuModuleLoadDataEx, NULL)                                                                    \
+    X(cuModuleGetFunction, NULL)                                                                   \
+    X(cuLibraryLoadData, NULL)                                                                     \
+    X(cuLibraryUnload, NULL)                                                                       \
+    X(cuLibraryGetKernel, NULL)                                                                    \
+    X(cuKernelGetFunction, NULL)                                                                   \
+    X(cuKernelGetParamInfo, NULL)                                                                  \
+    X(cuFuncGetParamInfo, NULL)
 
 struct driver {
 #define DECLARE(function, older_name) __typeof__(function) *function;

@@ -17,8 +17,12 @@ void findings_settle(struct checked_context *context) {
         if (!__atomic_load_n(&violation->key, __ATOMIC_ACQUIRE) || note->time)
             continue;
         struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
-        const struct buffer *buffer = buffers_find(bounds.start + (bounds.size ? bounds.size - 1 : 0));
-        if (buffer && (bounds.size ? buffer->known.address + buffer->known.bytes == bounds.start + bounds.size && buffer->known.address >= bounds.start : buffer->known.freed))
+        const struct buffer *buffer =
+            buffers_find(bounds.start + (bounds.size ? bounds.size - 1 : 0));
+        if (buffer && (bounds.size ? buffer->known.address + buffer->known.bytes ==
+                                             bounds.start + bounds.size &&
+                                         buffer->known.address >= bounds.start
+                                   : buffer->known.freed))
             note->buffer = buffer->known;
         note->time = session_time();
     }
@@ -58,8 +62,14 @@ void findings_add_misuse(const struct call *call, enum misuse_kind kind, uint64_
         return;
     struct ring_misuse *misuse = &checks->misuses[checks->misuse_count];
     *misuse = (struct ring_misuse){
-        1,       kind,  buffer->context ? (uint32_t)context_index(buffer->context->recorded) + 1 : 0,
-        session_time(), address, bytes, caller, .buffer = buffer->known};
+        1,
+        kind,
+        buffer->context ? (uint32_t)context_index(buffer->context->recorded) + 1 : 0,
+        session_time(),
+        address,
+        bytes,
+        caller,
+        .buffer = buffer->known};
     memcpy(misuse->suspects, buffer->suspects, sizeof misuse->suspects);
     const char *name = call ? call_row(call->binding->id)->symbol : "";
     snprintf(misuse->call, sizeof misuse->call, "%.*s", (int)call_name_length(name), name);

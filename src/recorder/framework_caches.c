@@ -1,6 +1,7 @@
 /* A caching allocator carves many tensors out of one buffer, where no check can tell them apart.
  * PyTorch's and CuPy's are turned off through Python's own interface. PyTorch's variable for that
- * would break graphs and shared tensors for good, so its switch is used, and turned back for them. */
+ * would break graphs and shared tensors for good, so its switch is used, and turned back for them.
+ */
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -32,11 +33,11 @@ struct method {
     X(object *, PyImport_GetModuleDict, (void))                                                    \
     X(object *, PyDict_GetItemString, (object *, const char *))                                    \
     X(object *, PyTuple_GetItem, (object *, intptr_t))                                             \
-    X(object *, PyObject_Str, (object *)) \
-X(int, PyObject_IsTrue, (object *)) \
-X(object *, PyBool_FromLong, (long)) \
-X(object *, Py_BuildValue, (const char *, ...)) \
-X(object *, PyErr_NewException, (const char *, object *, object *))                                                           \
+    X(object *, PyObject_Str, (object *))                                                          \
+    X(int, PyObject_IsTrue, (object *))                                                            \
+    X(object *, PyBool_FromLong, (long))                                                           \
+    X(object *, Py_BuildValue, (const char *, ...))                                                \
+    X(object *, PyErr_NewException, (const char *, object *, object *))                            \
     X(object *, PyObject_GetAttrString, (object *, const char *))                                  \
     X(int, PyObject_SetAttrString, (object *, const char *, object *))                             \
     X(int, PyObject_RichCompareBool, (object *, object *, int))                                    \
@@ -74,8 +75,8 @@ static object *attribute(object *holder, const char *name) {
 
 static bool switch_torch_cache(bool on) {
     OWNED *flag = py.PyBool_FromLong(on);
-    OWNED *result =
-        py.PyObject_CallMethod(module_named("torch._C"), "_cuda_cudaCachingAllocator_enable", "O", flag);
+    OWNED *result = py.PyObject_CallMethod(module_named("torch._C"),
+                                           "_cuda_cudaCachingAllocator_enable", "O", flag);
     py.PyErr_Clear();
     return result;
 }
@@ -109,8 +110,12 @@ static object *shared_from_cache(object *original, object *arguments, object *ke
  * memory would miss. This makes that error, as one of both kinds. */
 static object *new_cuda_error(object *original, object *arguments, object *keywords) {
     OWNED *message = py.PyObject_Str(arguments);
-    OWNED *words = message ? py.PyObject_CallMethod(message, "count", "s", "CUDA error: out of memory") : NULL;
-    OWNED *both = words && py.PyObject_IsTrue(words) == 1 ? py.Py_BuildValue("(OO)", out_of_memory_error, py.PyTuple_GetItem(arguments, 1)) : NULL;
+    OWNED *words =
+        message ? py.PyObject_CallMethod(message, "count", "s", "CUDA error: out of memory") : NULL;
+    OWNED *both =
+        words && py.PyObject_IsTrue(words) == 1
+            ? py.Py_BuildValue("(OO)", out_of_memory_error, py.PyTuple_GetItem(arguments, 1))
+            : NULL;
     py.PyErr_Clear();
     return py.PyObject_Call(original, both ? both : arguments, keywords);
 }
@@ -129,24 +134,28 @@ static void keep_out_of_memory_error(void) {
     OWNED *wanted = attribute(module_named("torch"), "OutOfMemoryError");
     OWNED *raised = attribute(module_named("torch"), "AcceleratorError");
     OWNED *bases = wanted && raised ? py.Py_BuildValue("(OO)", wanted, raised) : NULL;
-    out_of_memory_error = bases ? py.PyErr_NewException("torch.OutOfMemoryError", bases, NULL) : NULL;
+    out_of_memory_error =
+        bases ? py.PyErr_NewException("torch.OutOfMemoryError", bases, NULL) : NULL;
     py.PyErr_Clear();
     if (out_of_memory_error)
         wrap(raised, "__new__", &making, false);
 }
 
 static void turn_off_torch(void) {
-    static struct method pooling = {"gpuwhy", with_cache_for_good, TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
-    static struct method sharing = {"gpuwhy", shared_from_cache, TAKES_ARGUMENTS_AND_KEYWORDS, NULL};
+    static struct method pooling = {"gpuwhy", with_cache_for_good, TAKES_ARGUMENTS_AND_KEYWORDS,
+                                    NULL};
+    static struct method sharing = {"gpuwhy", shared_from_cache, TAKES_ARGUMENTS_AND_KEYWORDS,
+                                    NULL};
     static const char *const pool_entries[] = {"_cuda_beginAllocateToPool",
                                                "_cuda_beginAllocateCurrentStreamToPool",
                                                "_cuda_beginAllocateCurrentThreadToPool"};
     OWNED *graph = attribute(module_named("torch.cuda"), "CUDAGraph");
     OWNED *storage = attribute(module_named("torch"), "UntypedStorage");
-    if (!graph || !storage || !module_named("torch._C") || the_tables->captures || !switch_torch_cache(false))
+    if (!graph || !storage || !module_named("torch._C") || the_tables->captures ||
+        !switch_torch_cache(false))
         return;
     keep_out_of_memory_error();
-wrap(graph, "capture_begin", &pooling, true);
+    wrap(graph, "capture_begin", &pooling, true);
     wrap(storage, "_share_cuda_", &sharing, true);
     for (size_t i = 0; i < sizeof pool_entries / sizeof *pool_entries; i++) {
         wrap(module_named("torch._C"), pool_entries[i], &pooling, false);

@@ -13,7 +13,8 @@ enum {
 
 static CUmemAllocationProp properties_of(CUdevice device) {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                      .requestedHandleTypes =
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     properties.allocFlags.gpuDirectRDMACapable = (unsigned char)driver_attribute(
         device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0);
@@ -23,8 +24,10 @@ static CUmemAllocationProp properties_of(CUdevice device) {
 size_t guard_granule(CUdevice device) {
     CUmemAllocationProp properties = properties_of(device);
     size_t granule = 0;
-    if (driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 0))
-        DRIVER(cuMemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    if (driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
+                         0))
+        DRIVER(cuMemGetAllocationGranularity, &granule, &properties,
+               CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     return granule;
 }
 
@@ -63,7 +66,8 @@ bool guard_map(struct buffer *buffer) {
 
 bool guard_create(struct buffer *buffer) {
     CUmemAllocationProp properties = properties_of(buffer->context->device);
-    return DRIVER(cuMemCreate, &buffer->mapping, buffer->capacity, &properties, 0) == CUDA_SUCCESS &&
+    return DRIVER(cuMemCreate, &buffer->mapping, buffer->capacity, &properties, 0) ==
+               CUDA_SUCCESS &&
            guard_map(buffer);
 }
 
@@ -78,7 +82,8 @@ void guard_unmap(struct buffer *buffer) {
 void guard_release(struct buffer *buffer) {
     guard_unmap(buffer);
     if (buffer->base)
-        DRIVER(cuMemAddressFree, buffer->base - gap_of(buffer), buffer->capacity + 2 * gap_of(buffer));
+        DRIVER(cuMemAddressFree, buffer->base - gap_of(buffer),
+               buffer->capacity + 2 * gap_of(buffer));
 }
 
 void canary_set(struct buffer *buffer) {
@@ -87,8 +92,8 @@ void canary_set(struct buffer *buffer) {
     uint8_t pattern[BUFFER_ALIGNMENT];
     /* The buffer before it in this place may have left enough. */
     bool is_set = start == end || (buffer->canary_start && buffer->canary_start <= start) ||
-                  checker_copy(buffer->context, start, (word)memset(pattern, CANARY, sizeof pattern),
-                               end - start);
+                  checker_copy(buffer->context, start,
+                               (word)memset(pattern, CANARY, sizeof pattern), end - start);
     buffer->canary_start = is_set ? start : end;
 }
 

@@ -120,7 +120,8 @@ int hook_LOAD(struct call *call) {
         describe(call, image);
         draft.image = store(image);
         /* Under `sanitize`, the time to compile is gpuwhy's own doing. */
-if (result == CUDA_SUCCESS && compiler_is_open && !(session_modes & MODE_CHECK) && took >= SLOW_NANOSECONDS)
+        if (result == CUDA_SUCCESS && compiler_is_open && !(session_modes & MODE_CHECK) &&
+            took >= SLOW_NANOSECONDS)
             note_slow_load(image, took);
     }
     if (result == CUDA_SUCCESS)

@@ -68,7 +68,8 @@ static bool transfer(int fd, void *bytes, size_t size, bool sends) {
     return true;
 }
 
-static bool exchange(const char *data, size_t size, const char *binary, struct checked_module *module) {
+static bool exchange(const char *data, size_t size, const char *binary,
+                     struct checked_module *module) {
     AUTO_CLOSE int fd = session_open_talk(session_supervisor(), NEWS_MODULE, 0);
     struct rewrite_request request = {.size = size, .driver = the_ring->driver_version};
     struct rewrite_answer head;

@@ -48,7 +48,8 @@ void regions_forget(uint64_t start, uint64_t end) {
 
 static struct region *add(uint64_t start, uint64_t bytes) {
     regions_forget(start, start + bytes);
-    struct region *grown = count < capacity ? regions : realloc(regions, (2 * count + 16) * sizeof *regions);
+    struct region *grown =
+        count < capacity ? regions : realloc(regions, (2 * count + 16) * sizeof *regions);
     if (!grown)
         return NULL;
     capacity = count < capacity ? capacity : 2 * count + 16;
@@ -107,8 +108,10 @@ static const void *element(const void *list, size_t size, size_t index) {
 static void add_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsRegisterBatch_t *batch) {
     (void)domain;
     LOCKED;
-    for (size_t i = 0; batch->regionType == NVTX_MEM_TYPE_VIRTUAL_ADDRESS && i < batch->regionCount; i++) {
-        const nvtxMemVirtualRangeDesc_t *range = element(batch->regionDescElements, batch->regionDescElementSize, i);
+    for (size_t i = 0; batch->regionType == NVTX_MEM_TYPE_VIRTUAL_ADDRESS && i < batch->regionCount;
+         i++) {
+        const nvtxMemVirtualRangeDesc_t *range =
+            element(batch->regionDescElements, batch->regionDescElementSize, i);
         add((word)range->ptr, range->size);
         if (batch->regionHandleElementsOut)
             batch->regionHandleElementsOut[i] = (nvtxMemRegionHandle_t)range->ptr;
@@ -116,10 +119,11 @@ static void add_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsRegisterB
 }
 
 static void resize_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsResizeBatch_t *batch) {
-    add_regions(domain, &(nvtxMemRegionsRegisterBatch_t){.regionType = batch->regionType,
-                                                        .regionCount = batch->regionDescCount,
-                                                        .regionDescElementSize = batch->regionDescElementSize,
-                                                        .regionDescElements = batch->regionDescElements});
+    add_regions(domain, &(nvtxMemRegionsRegisterBatch_t){
+                            .regionType = batch->regionType,
+                            .regionCount = batch->regionDescCount,
+                            .regionDescElementSize = batch->regionDescElementSize,
+                            .regionDescElements = batch->regionDescElements});
 }
 
 static void free_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsUnregisterBatch_t *batch) {
@@ -134,16 +138,20 @@ static void free_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsUnregist
 }
 
 /* Only those of the whole process, whose handle is null. */
-static void assign_permissions(nvtxDomainHandle_t domain, const nvtxMemPermissionsAssignBatch_t *batch) {
+static void assign_permissions(nvtxDomainHandle_t domain,
+                               const nvtxMemPermissionsAssignBatch_t *batch) {
     (void)domain;
     LOCKED;
     for (size_t i = 0; !batch->permissions && i < batch->regionCount; i++) {
-        const nvtxMemPermissionsAssignRegionDesc_t *given = element(batch->regionElements, batch->regionElementSize, i);
+        const nvtxMemPermissionsAssignRegionDesc_t *given =
+            element(batch->regionElements, batch->regionElementSize, i);
         struct region *region = region_at((word)given->region.pointer);
         const struct buffer *buffer = region ? NULL : buffers_find((word)given->region.pointer);
         region = buffer ? add(buffer->known.address, buffer->known.bytes) : region;
         if (region)
-            region->denied = given->flags & NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET ? 0 : ~given->flags & ALL_DENIED;
+            region->denied = given->flags & NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET
+                                 ? 0
+                                 : ~given->flags & ALL_DENIED;
     }
 }
 
@@ -160,20 +168,21 @@ static nvtxMemPermissionsHandle_t process_permissions(nvtxDomainHandle_t domain)
 }
 
 EXPORTED int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module) {
-    void *const functions[] = {
-        [NVTX3EXT_CBID_nvtxMemHeapRegister] = add_heap,
-        [NVTX3EXT_CBID_nvtxMemHeapUnregister] = remove_heap,
-        [NVTX3EXT_CBID_nvtxMemHeapReset] = reset_heap,
-        [NVTX3EXT_CBID_nvtxMemRegionsRegister] = add_regions,
-        [NVTX3EXT_CBID_nvtxMemRegionsResize] = resize_regions,
-        [NVTX3EXT_CBID_nvtxMemRegionsUnregister] = free_regions,
-        [NVTX3EXT_CBID_nvtxMemPermissionsAssign] = assign_permissions,
-        [NVTX3EXT_CBID_nvtxMemPermissionsReset] = reset_permissions,
-        [NVTX3EXT_CBID_nvtxMemCudaGetProcessWidePermissions] = process_permissions};
+    void *const functions[] = {[NVTX3EXT_CBID_nvtxMemHeapRegister] = add_heap,
+                               [NVTX3EXT_CBID_nvtxMemHeapUnregister] = remove_heap,
+                               [NVTX3EXT_CBID_nvtxMemHeapReset] = reset_heap,
+                               [NVTX3EXT_CBID_nvtxMemRegionsRegister] = add_regions,
+                               [NVTX3EXT_CBID_nvtxMemRegionsResize] = resize_regions,
+                               [NVTX3EXT_CBID_nvtxMemRegionsUnregister] = free_regions,
+                               [NVTX3EXT_CBID_nvtxMemPermissionsAssign] = assign_permissions,
+                               [NVTX3EXT_CBID_nvtxMemPermissionsReset] = reset_permissions,
+                               [NVTX3EXT_CBID_nvtxMemCudaGetProcessWidePermissions] =
+                                   process_permissions};
     if (!(session_modes & MODE_CHECK) || module->moduleId != NVTX_EXT_MODULEID_MEM ||
         module->compatId != NVTX_EXT_COMPATID_MEM || !module->segmentsCount)
         return 0;
-    for (size_t i = 0; i < sizeof functions / sizeof *functions && i < module->segments->slotCount; i++)
+    for (size_t i = 0; i < sizeof functions / sizeof *functions && i < module->segments->slotCount;
+         i++)
         if (functions[i])
             module->segments->functionSlots[i] = (intptr_t)functions[i];
     return 1;

@@ -18,8 +18,8 @@
 enum ring_mode {
     MODE_DUMP = 1,
     MODE_MARK_ALL = 2,
-MODE_CHECK = 4,
-MODE_CHECK_SOME = 8 /* only kernels of some names */
+    MODE_CHECK = 4,
+    MODE_CHECK_SOME = 8 /* only kernels of some names */
 };
 
 enum ring_news {
@@ -31,16 +31,16 @@ enum ring_news {
     NEWS_FAULT,
     NEWS_OUT_OF_MEMORY, /* so that the supervisor sees who holds it before they leave */
     /* For `sanitize` */
-    NEWS_MODULE,   /* carries a socket, for a rewriter to serve */
-    NEWS_SHARED,   /* carries a buffer's descriptor, to keep under the key */
+    NEWS_MODULE, /* carries a socket, for a rewriter to serve */
+    NEWS_SHARED, /* carries a buffer's descriptor, to keep under the key */
     NEWS_UNSHARED,
-    NEWS_WANTED,   /* carries a socket to send it to. The key stands in for the token. */
+    NEWS_WANTED, /* carries a socket to send it to. The key stands in for the token. */
 };
 
 struct ring_message {
     char token[32];
     uint64_t news;
-uint64_t key;
+    uint64_t key;
 };
 
 enum {
@@ -209,7 +209,7 @@ struct ring {
 
     struct ring_checks checks;
 
-_Alignas(4096) int32_t pid; /* as the process itself sees it */
+    _Alignas(4096) int32_t pid; /* as the process itself sees it */
     int32_t rank;
     int32_t driver_version;
     int32_t newest_version_asked;

@@ -35,7 +35,7 @@ struct ring_violations {
     };
     union {
         struct {
-            uint32_t context; /* index + 1, or 0 while the page is free */
+            uint32_t context;  /* index + 1, or 0 while the page is free */
             ring_flag counted; /* no launch came after the notes' counts were read */
             struct ring_violation_note notes[MOST_VIOLATIONS];
         };

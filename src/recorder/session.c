@@ -26,7 +26,7 @@ unsigned long long session_launches_to_check;
 
 enum {
     TALK_SECONDS = 120,
-CACHE_LINE = 64,
+    CACHE_LINE = 64,
     HUGE_PAGE = 2 << 20
 };
 
@@ -74,7 +74,8 @@ void *session_table(size_t size) {
 static bool read_settings(void) {
     const char *value = *token ? NULL : getenv(RING_VARIABLE);
     // NOLINTNEXTLINE(cert-err34-c): the supervisor wrote it
-    if (value && sscanf(value, RING_VARIABLE_FORMAT, socket_name, token, &session_modes, &session_launches_to_skip, &session_launches_to_check) != 5)
+    if (value && sscanf(value, RING_VARIABLE_FORMAT, socket_name, token, &session_modes,
+                        &session_launches_to_skip, &session_launches_to_check) != 5)
         *token = '\0';
     return *token;
 }
@@ -87,13 +88,15 @@ bool session_send(const char *supervisor, enum ring_news news, uint64_t key, int
     if (news != NEWS_WANTED)
         memcpy(body.token, token, sizeof token);
     struct msghdr message = {.msg_name = &address,
-                             .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(supervisor))};
+                             .msg_namelen = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
+                                                        strlen(supervisor))};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return false;
     /* A ring is worth a short wait for a busy supervisor. News with no descriptor is not. */
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 5}, sizeof(struct timeval));
-    return descriptor_send(fd, message, (struct iovec){&body, sizeof body}, passed, passed < 0 && !key ? MSG_DONTWAIT : 0);
+    return descriptor_send(fd, message, (struct iovec){&body, sizeof body}, passed,
+                           passed < 0 && !key ? MSG_DONTWAIT : 0);
 }
 
 static bool send_news(enum ring_news news, int passed) {

@@ -83,12 +83,14 @@ static CUresult import(const struct handle *handle, CUdeviceptr *address) {
     if (!buffer) {
         AUTO_CLOSE int fd = fetch(handle);
         if (fd < 0 ||
-            DRIVER(cuMemImportFromShareableHandle, &made.mapping, (void *)(intptr_t)fd, // NOLINT(*-int-to-ptr)
+            DRIVER(cuMemImportFromShareableHandle, &made.mapping,
+                   (void *)(intptr_t)fd, // NOLINT(*-int-to-ptr)
                    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != CUDA_SUCCESS ||
             !guard_map(&made))
             return CUDA_ERROR_INVALID_HANDLE;
         made.known.bytes = handle->bytes;
-        made.known.address = made.base + made.capacity - handle->bytes - -handle->bytes % BUFFER_ALIGNMENT;
+        made.known.address =
+            made.base + made.capacity - handle->bytes - -handle->bytes % BUFFER_ALIGNMENT;
         if (!(buffer = buffers_add(&made)))
             return CUDA_ERROR_OUT_OF_MEMORY;
     }

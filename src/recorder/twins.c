@@ -64,8 +64,9 @@ struct handle_entry *handle_of_kernel(const void *handle) {
     if (!kernel)
         return NULL;
     kernel->coverage = COVERAGE_UNSEEN_LOAD;
-    return handle_add((struct handle_entry){
-        handle, .kernel = kernel, .is_library_kernel = kernel_get(handle)->traits & KERNEL_IN_LIBRARY});
+    return handle_add(
+        (struct handle_entry){handle, .kernel = kernel,
+                              .is_library_kernel = kernel_get(handle)->traits & KERNEL_IN_LIBRARY});
 }
 
 struct ring_checked_kernel *kernel_record(const struct handle_entry *entry) {

@@ -26,10 +26,10 @@ struct checked_kernel {
     enum coverage coverage;
     uint32_t number; /* in the ring */
     bool is_listed;
-size_t users;
+    size_t users;
     /* Without a twin: the sizes of its parameters, once the driver has been asked. */
     bool has_parameter_sizes;
-size_t parameter_count;
+    size_t parameter_count;
     uint16_t parameter_sizes[MOST_SCANNED_PARAMETERS];
 };
 
@@ -42,7 +42,7 @@ struct handle_entry {
     const void *twin;
     const void *original; /* if it is a twin itself */
     bool is_library_kernel;
-    
+
     struct handle_entry *next;
 };
 
@@ -89,6 +89,7 @@ struct twin_launch {
 
 void twin_launch_deinit(struct twin_launch *launch);
 /* Both take the lock themselves. */
-void twin_launch_init(struct twin_launch *launch, const struct call *call, struct launch_request request);
+void twin_launch_init(struct twin_launch *launch, const struct call *call,
+                      struct launch_request request);
 /* Makes the call with `arguments` if there is a twin, and as it was if not, or if that fails. */
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments);

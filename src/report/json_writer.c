@@ -128,7 +128,9 @@ void write_json(const struct report *whole, struct text *out) {
         "{si s{ss ss so} so so so so* so* so}", "format", REPORT_FORMAT, "verdict", "cause",
         know_cause(diagnosis->cause)->name, "confidence", confidence_name(diagnosis->confidence),
         "summary", json_of_text(diagnosis->summary), "findings", findings, "devices",
-        devices_json(report.facts), "checks", checks, "coverage", diagnosis->coverage.count ? list_json(&diagnosis->coverage) : NULL, "binaries", binaries, "facts", facts));
+        devices_json(report.facts), "checks", checks, "coverage",
+        diagnosis->coverage.count ? list_json(&diagnosis->coverage) : NULL, "binaries", binaries,
+        "facts", facts));
     /* Sixteen digits hold a time to the microsecond. Escapes keep control characters
      * off terminals. */
     AUTO_FREE char *text =

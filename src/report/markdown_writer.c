@@ -121,7 +121,7 @@ void write_markdown(const struct report *report, struct text *out) {
     each_item (finding, &report->diagnosis->findings)
         add_finding(out, report, *finding);
     add_list(out, "## Checked", &report->diagnosis->coverage);
-add_checks(out, "## Ruled out", report->diagnosis, CHECK_PASSED);
+    add_checks(out, "## Ruled out", report->diagnosis, CHECK_PASSED);
     add_checks(out, "## Not seen", report->diagnosis, CHECK_SKIPPED);
     if (!is_about_machine(report->diagnosis->subject))
         add_devices(out, report->facts);

@@ -29,11 +29,12 @@ char *report_path(const char *pattern) {
     for (const char *at = pattern; *at; at++) {
         int code = *at == '%' && at[1] && strchr("hpr%", at[1]) ? *++at : 0;
         const char *brace = !code && starts_with(at, "%q{") ? strchr(at, '}') : NULL;
-if (brace) {
-AUTO_FREE char *name = format_text("%.*s", (int)(brace - at - strlen("%q{")), at + strlen("%q{"));
-text_add(&path, "%s", getenv(name) ? getenv(name) : "");
-at = brace;
-} else if (code == 'h')
+        if (brace) {
+            AUTO_FREE char *name =
+                format_text("%.*s", (int)(brace - at - strlen("%q{")), at + strlen("%q{"));
+            text_add(&path, "%s", getenv(name) ? getenv(name) : "");
+            at = brace;
+        } else if (code == 'h')
             text_add(&path, "%s", host);
         else if (code == 'p')
             text_add(&path, "%ld", os_process_id());

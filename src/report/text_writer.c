@@ -12,7 +12,7 @@ enum {
     MOST_ALIKE = 3,
     MOST_OF_A_MACHINE = 16,
     MOST_FIXES = 4,
-USUAL_PRINT_LIMIT = 10,
+    USUAL_PRINT_LIMIT = 10,
     MOST_FIGURE_ROWS = 16
 };
 
@@ -227,7 +227,8 @@ static void add_checked_run(struct text *out, const struct report *report) {
     }
     text_add(out, "\n");
     add_others(out, diagnosis, shown, count);
-    each_item (line, &diagnosis->coverage) add_wrapped(out, line == diagnosis->coverage.items ? "Checked" : "", *line);
+    each_item (line, &diagnosis->coverage)
+        add_wrapped(out, line == diagnosis->coverage.items ? "Checked" : "", *line);
     add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
 }
 
@@ -247,10 +248,10 @@ void write_text(const struct report *report, struct text *out) {
         return;
     }
     if (facts_first(report->facts, FACT_SANITIZING)) {
-add_checked_run(out, report);
-return;
-}
-if (!diagnosis->findings.count) {
+        add_checked_run(out, report);
+        return;
+    }
+    if (!diagnosis->findings.count) {
         add_checks(out, "Not seen", diagnosis, CHECK_SKIPPED);
         return;
     }

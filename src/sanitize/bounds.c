@@ -23,15 +23,16 @@ static const char *emit_is_number(struct copy *copy, struct bounds_in bounds) {
 }
 
 static const char *emit_are_same(struct copy *copy, struct bounds_in a, struct bounds_in b) {
-    const char *starts = emit_value(copy, WIDTH_PREDICATE, "setp.eq.u64", "%s, %s", a.start, b.start);
-    return emit_value(copy, WIDTH_PREDICATE, "setp.eq.and.u64", "%s, %s, %s", a.size, b.size, starts);
+    const char *starts =
+        emit_value(copy, WIDTH_PREDICATE, "setp.eq.u64", "%s, %s", a.start, b.start);
+    return emit_value(copy, WIDTH_PREDICATE, "setp.eq.and.u64", "%s, %s, %s", a.size, b.size,
+                      starts);
 }
 
 static struct bounds_in emit_converted(struct copy *copy, const struct ptx_mnemonic *conversion,
                                        struct bounds_in from) {
-    AUTO_FREE char *opcode =
-        format_text("%.*s.u64", (int)(strrchr(conversion->text, '.') - conversion->text),
-                    conversion->text);
+    AUTO_FREE char *opcode = format_text(
+        "%.*s.u64", (int)(strrchr(conversion->text, '.') - conversion->text), conversion->text);
     const char *start = emit_value(copy, WIDTH_64, opcode, "%s", from.start);
     const char *is_pointer = emit_value(copy, WIDTH_PREDICATE, "setp.lt.u64", "%s, %" PRIu64,
                                         from.size, SIZE_OF_NO_POINTER);
@@ -58,8 +59,8 @@ static struct bounds_in emit_combined(struct copy *copy, enum rule rule, struct 
 static struct bounds_in emit_variable(struct copy *copy, const struct ptx_variable *variable) {
     const char *start = emit_value(copy, WIDTH_64, "mov.u64", "%s", variable->name);
     if (variable->size)
-        return (struct bounds_in){start,
-                                  emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, variable->size)};
+        return (struct bounds_in){
+            start, emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, variable->size)};
     const char *size = emit_value(copy, WIDTH_32, "mov.u32", "%%dynamic_smem_size");
     return (struct bounds_in){start, emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", size)};
 }

@@ -104,7 +104,8 @@ const struct function_plan *copied_callee(const struct function_plan *plans,
                                           const struct ptx_statement *call);
 /* What a call passes in one of its callee's slots, or null. */
 const struct ptx_operand *passed_pointer(const struct ptx_function *caller,
-                                         const struct ptx_statement *call, struct pointer_slot slot);
+                                         const struct ptx_statement *call,
+                                         struct pointer_slot slot);
 void emit_call(struct copy *copy, const struct ptx_statement *call);
 
 static inline struct pointer_slot slot_at(const struct origins *origins, size_t index) {

@@ -11,9 +11,9 @@ static struct derivation read_mask(const struct ptx_statement *statement,
     const struct ptx_operand *mask = a->kind == OPERAND_INTEGER ? a : b;
     if (mask->kind != OPERAND_INTEGER)
         return (struct derivation){RULE_MASK, a, b, 0};
-    return (struct derivation){
-        mask->number & pointer_bit(statement->mnemonic) ? RULE_COPY : RULE_NUMBER,
-        .a = mask == a ? b : a};
+    return (struct derivation){mask->number & pointer_bit(statement->mnemonic) ? RULE_COPY
+                                                                               : RULE_NUMBER,
+                               .a = mask == a ? b : a};
 }
 
 static struct derivation read_unary(const struct ptx_statement *statement, bool is_wide) {
@@ -26,11 +26,10 @@ static struct derivation read_unary(const struct ptx_statement *statement, bool 
             return (struct derivation){.rule = is_wide ? RULE_LOOK_UP : RULE_NUMBER};
         return (struct derivation){RULE_COPY, .a = source};
     case OP_CONVERT:
-        return (struct derivation){mnemonic->source_type.is_integer &&
-                                           mnemonic->source_type.bits >= 32
-                                       ? RULE_COPY
-                                       : RULE_NUMBER,
-                                   .a = source};
+        return (struct derivation){
+            mnemonic->source_type.is_integer && mnemonic->source_type.bits >= 32 ? RULE_COPY
+                                                                                 : RULE_NUMBER,
+            .a = source};
     case OP_CONVERT_ADDRESS:
         return (struct derivation){mnemonic->space == SPACE_GLOBAL    ? RULE_COPY
                                    : space_is_window(mnemonic->space) ? RULE_CONVERT

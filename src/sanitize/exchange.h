@@ -12,7 +12,7 @@ enum {
 struct rewrite_request {
     uint64_t size;
     int32_t gpus[MOST_GPU_KINDS]; /* 90 for sm_90; a 0 ends them */
-    int32_t driver; /* 13000 for one that came with CUDA 13.0 */
+    int32_t driver;               /* 13000 for one that came with CUDA 13.0 */
     char binary[4096];            /* the file that holds or loads the module, if known */
 };
 

@@ -8,8 +8,10 @@ static const struct key {
     const char *name;
     const char *before;
     const char *after;
-} keys[] = {{"kne=", "\\Q", "\\E($|[(<])"},  {"kernel_name=", "\\Q", "\\E($|[(<])"},
-            {"kns=", ".*\\Q", "\\E"},        {"kernel_substring=", ".*\\Q", "\\E"},
+} keys[] = {{"kne=", "\\Q", "\\E($|[(<])"},
+            {"kernel_name=", "\\Q", "\\E($|[(<])"},
+            {"kns=", ".*\\Q", "\\E"},
+            {"kernel_substring=", ".*\\Q", "\\E"},
             {"regex=", ".*(?:", ")"}};
 
 static const struct key *key_at(const char *text) {

@@ -16,7 +16,8 @@ typedef ulong uint64_t;
 #define SIZE_IS_RESTRICTED ((uint64_t)1 << 63)
 #define DENIED_SHIFT 58
 #define ALL_DENIED 7U
-#define PLAIN_SIZE(size) ((size) & SIZE_IS_RESTRICTED ? (size) & (((uint64_t)1 << DENIED_SHIFT) - 1) : (size))
+#define PLAIN_SIZE(size)                                                                           \
+    ((size)&SIZE_IS_RESTRICTED ? (size) & (((uint64_t)1 << DENIED_SHIFT) - 1) : (size))
 
 /* A site that uses a freed buffer, and overruns another, has two findings. */
 #define KEY_OF_EMPTY_BOUNDS ((uint32_t)1 << 31)
@@ -33,8 +34,8 @@ struct bounds {
 
 /* The parameter that a checked kernel or function has after its own. It ends with its last slot. */
 struct checks_parameter {
-    uint64_t tally; /* the address of a struct tally */
-    uint64_t table; /* the address of the address of a struct buffer_table */
+    uint64_t tally;      /* the address of a struct tally */
+    uint64_t table;      /* the address of the address of a struct buffer_table */
     uint64_t kernel_key; /* its number, in the upper half */
     struct bounds slots[MOST_POINTER_SLOTS];
 };

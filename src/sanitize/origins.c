@@ -23,9 +23,10 @@ uint32_t origin_of(struct origins *origins, const struct ptx_operand *operand) {
         return origins->of_register[operand->index];
     const struct ptx_variable *variable =
         operand && operand->kind == OPERAND_VARIABLE ? operand->variable : NULL;
-    bool has_bounds = variable && (variable->space == SPACE_SHARED ||
-                                   (variable->size && (variable->space == SPACE_GLOBAL ||
-                                                       space_is_window(variable->space))));
+    bool has_bounds =
+        variable &&
+        (variable->space == SPACE_SHARED ||
+         (variable->size && (variable->space == SPACE_GLOBAL || space_is_window(variable->space))));
     return has_bounds ? intern(origins, variable->number,
                                (struct origin){.rule = RULE_COPY, .variable = variable})
                       : ORIGIN_NUMBER;
@@ -100,7 +101,7 @@ static uint32_t result_origin(struct origins *origins, const struct ptx_statemen
 
 static bool spread_origins(struct origins *origins) {
     bool changed = false;
-    each_register_result (statement, result, which, origins->function) {
+    each_register_result(statement, result, which, origins->function) {
         uint32_t old = origins->of_register[result->index];
         uint32_t new = old == ORIGIN_VARYING ? old : result_origin(origins, statement, which);
         if (new == ORIGIN_UNSET || new == old)
@@ -121,11 +122,12 @@ static void list_parameters(struct origins *origins, size_t most_slots) {
             origins->of_register[parameter->number] = ORIGIN_NUMBER;
             continue;
         }
-        uint32_t start = origins->parameter_bytes + -origins->parameter_bytes % parameter->alignment;
+        uint32_t start =
+            origins->parameter_bytes + -origins->parameter_bytes % parameter->alignment;
         *number_map_at(&places, parameter->number) = (uint64_t)start << 32 | (i + 1);
         origins->parameter_bytes = start + (uint32_t)parameter->size;
     }
-    each_register_result (statement, result, which, origins->function) {
+    each_register_result(statement, result, which, origins->function) {
         struct derivation from = read_derivation(statement, result);
         uint64_t place =
             from.rule == RULE_PARAMETER ? number_map_get(&places, from.a->variable->number) : 0;
@@ -148,8 +150,8 @@ static bool repeat_until_still(bool (*pass)(struct origins *), struct origins *o
 
 bool origins_init(struct origins *origins, const struct ptx_function *function, size_t most_slots) {
     size_t table_size = (function->register_count + 1) * sizeof(uint32_t);
-    *origins = (struct origins){
-        function, .of_register = allocate(table_size), .shadow_of_register = allocate(table_size)};
+    *origins = (struct origins){function, .of_register = allocate(table_size),
+                                .shadow_of_register = allocate(table_size)};
     while (origins->list.count < FIRST_FIXED_ORIGIN)
         (void)array_push(&origins->list);
     list_parameters(origins, most_slots);

@@ -1,10 +1,11 @@
 /* Which functions get a checked copy, and which bounds each needs. */
-#include "ptx/flow.h"
 #include "sanitize/plans.h"
+#include "ptx/flow.h"
 
 enum {
     PARAMETER_LIMIT = 4096,
-    LARGE_PARAMETER_LIMIT = 32764 /* from Volta and CUDA 12.1 on, for a kernel that is past the first */
+    LARGE_PARAMETER_LIMIT =
+        32764 /* from Volta and CUDA 12.1 on, for a kernel that is past the first */
 };
 
 /* -1 if not even the parameter's head fits. */
@@ -85,7 +86,8 @@ static bool inherit_from_callees(const struct ptx_module *module, struct functio
                 copied_callee(plans, &(*function)->statements.items[i]);
             if (!callee)
                 continue;
-            changed |= callee->looks_up > plan->looks_up || callee->has_untraced > plan->has_untraced;
+            changed |=
+                callee->looks_up > plan->looks_up || callee->has_untraced > plan->has_untraced;
             plan->looks_up |= callee->looks_up;
             plan->has_untraced |= callee->has_untraced;
         }

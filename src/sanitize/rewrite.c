@@ -24,7 +24,7 @@ struct rewriting {
     struct ptx_sources sources;
     json_t *registers; /* of each kernel in the cubin */
     struct rewritten *result;
-int version; /* of the PTX to write */
+    int version; /* of the PTX to write */
 };
 
 static void rewriting_deinit(struct rewriting *rewriting) {
@@ -49,9 +49,10 @@ static void add_register_limit(const struct rewriting *rewriting,
     json_int_t used = json_integer_value(json_object_get(rewriting->registers, function->name));
     AUTO_FREE char *attributes =
         format_text("%.*s", (int)function->attributes.size, function->attributes.data);
-    json_int_t limit = used + -used % REGISTER_UNIT ;
+    json_int_t limit = used + -used % REGISTER_UNIT;
     limit = limit < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : limit;
-    if (used > 0 && limit < MOST_REGISTERS && function->is_kernel && !strstr(attributes, ".maxnreg"))
+    if (used > 0 && limit < MOST_REGISTERS && function->is_kernel &&
+        !strstr(attributes, ".maxnreg"))
         text_add(out, " .maxnreg %d", (int)limit);
 }
 
@@ -89,7 +90,10 @@ static void add_checked_body(struct rewriting *rewriting, const struct ptx_funct
         copy.depth += (uint32_t)ptx_brace_step(at);
         if (starts_stretch(copy.origins, at))
             at = emit_stretch(&copy, at);
-        else if (copied_callee(copy.plans, at)) emit_call(&copy, at++); else emit_tested(&copy, at++);
+        else if (copied_callee(copy.plans, at))
+            emit_call(&copy, at++);
+        else
+            emit_tested(&copy, at++);
     }
     text_add(out, "\n{\n");
     emit_declarations(&copy, out);
@@ -132,9 +136,10 @@ static void add_directive(const struct rewriting *rewriting, struct bytes text, 
     if (debug) {
         while (debug > line && *debug != ',')
             debug--;
-        text_add(out, "%.*s%s\n", (int)(debug - line), line, strstr(debug, "debug") + strlen("debug"));
+        text_add(out, "%.*s%s\n", (int)(debug - line), line,
+                 strstr(debug, "debug") + strlen("debug"));
     } else if (starts_with(line, ".version")) {
-text_add(out, ".version %s\n", label_tenths(rewriting->version).text);
+        text_add(out, ".version %s\n", label_tenths(rewriting->version).text);
     } else {
         text_append(out, (const char *)text.data, text.size);
         text_add(out, "\n");
@@ -155,7 +160,8 @@ static void add_module(struct rewriting *rewriting, struct text *out) {
 }
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp((*(struct ptx_function *const *)a)->name, (*(struct ptx_function *const *)b)->name);
+    return strcmp((*(struct ptx_function *const *)a)->name,
+                  (*(struct ptx_function *const *)b)->name);
 }
 
 /* Gives whether any has a twin. */
@@ -171,16 +177,17 @@ static bool list_kernels(struct rewriting *rewriting) {
         if (!(*function)->is_kernel)
             continue;
         struct rewritten_kernel *kernel = array_push(&result->kernels);
-        *kernel = (struct rewritten_kernel){
-            .name = (uint32_t)result->names.length,
-            .coverage = !plan->is_reached    ? COVERAGE_EXCLUDED
-                        : !plan->is_copied   ? COVERAGE_NO_ROOM
-                        : plan->has_untraced ? COVERAGE_UNTRACED
-                                             : COVERAGE_EXACT,
-            .looks_up = plan->looks_up,
-            .parameter_count = (uint32_t)(*function)->parameters.count,
-            .checks_offset = origins->parameter_bytes + -origins->parameter_bytes % sizeof(uint64_t),
-            .slot_count = (uint32_t)origins->slots.count};
+        *kernel =
+            (struct rewritten_kernel){.name = (uint32_t)result->names.length,
+                                      .coverage = !plan->is_reached    ? COVERAGE_EXCLUDED
+                                                  : !plan->is_copied   ? COVERAGE_NO_ROOM
+                                                  : plan->has_untraced ? COVERAGE_UNTRACED
+                                                                       : COVERAGE_EXACT,
+                                      .looks_up = plan->looks_up,
+                                      .parameter_count = (uint32_t)(*function)->parameters.count,
+                                      .checks_offset = origins->parameter_bytes +
+                                                       -origins->parameter_bytes % sizeof(uint64_t),
+                                      .slot_count = (uint32_t)origins->slots.count};
         for (size_t i = 0; i < origins->slots.count; i++)
             kernel->slots[i] = slot_at(origins, i);
         text_append(&result->names, (*function)->name, strlen((*function)->name) + 1);
@@ -195,7 +202,8 @@ static int version_to_write(const struct rewrite_input *input) {
     ptx_target(input->ptx, &target);
     if (input->newest_ptx && target.ptx_version > input->newest_ptx)
         return input->newest_ptx;
-    return target.ptx_version < FIRST_WITH_DYNAMIC_SIZE ? FIRST_WITH_DYNAMIC_SIZE : target.ptx_version;
+    return target.ptx_version < FIRST_WITH_DYNAMIC_SIZE ? FIRST_WITH_DYNAMIC_SIZE
+                                                        : target.ptx_version;
 }
 
 static void note_registers(void *registers, const char *kernel, uint32_t count) {
@@ -204,7 +212,8 @@ static void note_registers(void *registers, const char *kernel, uint32_t count) 
 
 struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *result) {
     SCOPED(rewriting_deinit)
-    struct rewriting rewriting = {.registers = must(json_object()), .result = result, .version = version_to_write(input)};
+    struct rewriting rewriting = {
+        .registers = must(json_object()), .result = result, .version = version_to_write(input)};
     TRY(ptx_parse(input->ptx, &rewriting.module));
     TRY(plans_init(&rewriting.plans, &rewriting.module, input->filter));
     if (!list_kernels(&rewriting))

@@ -58,7 +58,8 @@ static enum coverage choose(struct bytes bytes, const int32_t *gpus, struct choi
         if (image->target.kind != CODE_PTX || !target_runs_on(image->target, *gpus))
             continue;
         has_older = true;
-        if (image->target.arch == taken->target.arch && image->target.suffix == taken->target.suffix)
+        if (image->target.arch == taken->target.arch &&
+            image->target.suffix == taken->target.suffix)
             ptx = image;
     }
     if (taken->target.kind == CODE_SASS)
@@ -86,13 +87,14 @@ static enum coverage rewrite_module(const struct rewrite_request *request, struc
     if (is_left_as_it_is(request->binary))
         return COVERAGE_VENDOR;
     SCOPED(choice_deinit) struct choice choice = {.input.filter = filter};
-    choice.input.newest_ptx = newest_ptx_of(driver_of_toolkit(request->driver, PLATFORM_LINUX), PLATFORM_LINUX);
-enum coverage coverage = choose(bytes, request->gpus, &choice);
+    choice.input.newest_ptx =
+        newest_ptx_of(driver_of_toolkit(request->driver, PLATFORM_LINUX), PLATFORM_LINUX);
+    enum coverage coverage = choose(bytes, request->gpus, &choice);
     if (coverage != COVERAGE_EXACT)
         return coverage;
     /* Even then, a kernel that the PTX does not list has no twin. */
-error_destroy(rewrite_ptx(&choice.input, result));
-return COVERAGE_UNREADABLE;
+    error_destroy(rewrite_ptx(&choice.input, result));
+    return COVERAGE_UNREADABLE;
 }
 
 static void send_text(const struct text *text) {

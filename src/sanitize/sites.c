@@ -83,8 +83,8 @@ static void describe(struct sites *sites, const struct ptx_function *function,
         fact_set_integer(fact, F_FILE_BYTES, (int64_t)chain->lines->file_size);
     }
     for (size_t i = 1; i < chain->count; i++) {
-        AUTO_FREE char *link = format_text("inlined at %s:%d", base_name(chain->lines[i].file),
-                                           chain->lines[i].line);
+        AUTO_FREE char *link =
+            format_text("inlined at %s:%d", base_name(chain->lines[i].file), chain->lines[i].line);
         fact_append_text(fact, F_CHAIN, link);
     }
     AUTO_FREE char *line = must(json_dumps(fact_json(fact), JSON_COMPACT));

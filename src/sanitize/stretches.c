@@ -90,10 +90,10 @@ static bool can_run_early(const struct stretch *stretch, int place) {
         return false;
     for (uint32_t i = 1; i < statement->operand_count; i++) {
         const struct ptx_operand *source = &statement->operands[i];
-        if (source->kind == OPERAND_NAME ? !is_steady_name(source->text)
-                                         : source->kind > OPERAND_VARIABLE ||
-                                               source->kind == OPERAND_COMPONENT ||
-                                               !is_known_early(stretch, value_at(stretch, source, place)))
+        if (source->kind == OPERAND_NAME
+                ? !is_steady_name(source->text)
+                : source->kind > OPERAND_VARIABLE || source->kind == OPERAND_COMPONENT ||
+                      !is_known_early(stretch, value_at(stretch, source, place)))
             return false;
     }
     return true;
@@ -119,7 +119,8 @@ static struct value without_constants(const struct stretch *stretch, struct valu
         const struct ptx_operand *operands = writer->operands;
         if (writer->mnemonic->op != OP_ADD || writer->mnemonic->modifiers ||
             writer->operand_count != 3 || operands[1].kind != OPERAND_REGISTER ||
-            operands[2].kind != OPERAND_INTEGER || operands[2].number != (int32_t)operands[2].number)
+            operands[2].kind != OPERAND_INTEGER ||
+            operands[2].number != (int32_t)operands[2].number)
             break;
         *offset += operands[2].number;
         value = value_at(stretch, &operands[1], value.writer);
@@ -220,21 +221,23 @@ static const char *emit_early(struct stretch *stretch, struct value value) {
     return stretch->early_results[value.writer] = operands->text;
 }
 
-static const char *emit_group_test(struct stretch *stretch, const struct group *group, const char *so_far) {
-struct copy *copy = stretch->copy;
+static const char *emit_group_test(struct stretch *stretch, const struct group *group,
+                                   const char *so_far) {
+    struct copy *copy = stretch->copy;
     struct span span = span_of(copy, &group->access, emit_early(stretch, group->base));
     span.pointer = group->pointer;
     span.low = group->low;
     span.high = group->high;
     span.alignment = group->alignment;
     span.aligned_at = group->aligned_at;
-    if (!group->guard.operand) return emit_span_test(copy, &span, so_far);
-const char *passes = emit_span_test(copy, &span, emit_true(copy));
+    if (!group->guard.operand)
+        return emit_span_test(copy, &span, so_far);
+    const char *passes = emit_span_test(copy, &span, emit_true(copy));
     const char *idle = emit_early(stretch, group->guard);
     if (!group->guard.operand->prefix)
         idle = emit_value(copy, WIDTH_PREDICATE, "not.pred", "%s", idle);
     passes = emit_value(copy, WIDTH_PREDICATE, "or.pred", "%s, %s", passes, idle);
-return emit_value(copy, WIDTH_PREDICATE, "and.pred", "%s, %s", passes, so_far);
+    return emit_value(copy, WIDTH_PREDICATE, "and.pred", "%s, %s", passes, so_far);
 }
 
 static void emit_slow_path(struct stretch *stretch, int length, const char *slow, const char *end) {
@@ -262,7 +265,8 @@ const struct ptx_statement *emit_stretch(struct copy *copy, const struct ptx_sta
         return first + 1;
     }
     const char *passes = emit_true(copy);
-for (size_t i = 0; i < stretch.group_count; i++) passes = emit_group_test(&stretch, &stretch.groups[i], passes);
+    for (size_t i = 0; i < stretch.group_count; i++)
+        passes = emit_group_test(&stretch, &stretch.groups[i], passes);
     const char *slow = new_label(copy);
     const char *end = new_label(copy);
     emit(copy, "@!%s bra %s;", passes, slow);

@@ -34,18 +34,22 @@ static const char *emit_narrow(struct copy *copy, const char *wide) {
 }
 
 /* How far the span starts into its bounds, in the 32 bits that a window has. */
-static const char *emit_window_offset(struct copy *copy, const struct span *span, struct bounds_in bounds) {
+static const char *emit_window_offset(struct copy *copy, const struct span *span,
+                                      struct bounds_in bounds) {
     const char *base = span->base_is_narrow ? span->base : emit_narrow(copy, span->base);
     /* In this order, the first is the same for every thread and every turn of a loop. */
-    const char *start = emit_value(copy, WIDTH_32, "sub.s32", "%s, %" PRId64, emit_narrow(copy, bounds.start), span->low);
+    const char *start = emit_value(copy, WIDTH_32, "sub.s32", "%s, %" PRId64,
+                                   emit_narrow(copy, bounds.start), span->low);
     return emit_value(copy, WIDTH_32, "sub.s32", "%s, %s", base, start);
 }
 
 static const char *emit_wide_base(struct copy *copy, const struct span *span) {
-    return span->base_is_narrow ? emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", span->base) : span->base;
+    return span->base_is_narrow ? emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", span->base)
+                                : span->base;
 }
 
-static const char *emit_and_aligned(struct copy *copy, const struct span *span, const char *so_far) {
+static const char *emit_and_aligned(struct copy *copy, const struct span *span,
+                                    const char *so_far) {
     const char *low = span->base_is_narrow ? span->base : emit_narrow(copy, span->base);
     const char *rest = emit_value(copy, WIDTH_32, "and.b32", "%s, %u", low, span->alignment - 1);
     uint32_t wanted = (0U - (uint32_t)span->aligned_at) & (span->alignment - 1);
@@ -59,14 +63,17 @@ static const char *emit_fits(struct copy *copy, const struct span *span, struct 
     if (span->in_window) {
         const char *limit = emit_value(copy, WIDTH_64, "add.s64", "%s, 1", spare);
         limit = emit_value(copy, WIDTH_64, "max.s64", "%s, 0", limit);
-        limit = emit_narrow(copy, emit_value(copy, WIDTH_64, "min.s64", "%s, %u", limit, UINT32_MAX));
+        limit =
+            emit_narrow(copy, emit_value(copy, WIDTH_64, "min.s64", "%s, %u", limit, UINT32_MAX));
         return emit_value(copy, WIDTH_PREDICATE, "setp.lt.and.u32", "%s, %s, %s",
                           emit_window_offset(copy, span, bounds), limit, so_far);
     }
     const char *base = emit_wide_base(copy, span);
-    const char *first = emit_value(copy, WIDTH_64, "sub.s64", "%s, %" PRId64, bounds.start, span->low);
+    const char *first =
+        emit_value(copy, WIDTH_64, "sub.s64", "%s, %" PRId64, bounds.start, span->low);
     const char *last = emit_value(copy, WIDTH_64, "add.s64", "%s, %s", first, spare);
-    so_far = emit_value(copy, WIDTH_PREDICATE, "setp.ge.and.s64", "%s, %s, %s", base, first, so_far);
+    so_far =
+        emit_value(copy, WIDTH_PREDICATE, "setp.ge.and.s64", "%s, %s, %s", base, first, so_far);
     return emit_value(copy, WIDTH_PREDICATE, "setp.le.and.s64", "%s, %s, %s", base, last, so_far);
 }
 
@@ -80,16 +87,20 @@ const char *emit_span_test(struct copy *copy, const struct span *span, const cha
     return emit_fits(copy, span, bounds, length, emit_and_aligned(copy, span, so_far));
 }
 
-static const char *emit_address(struct copy *copy, const struct span *span, struct bounds_in bounds) {
+static const char *emit_address(struct copy *copy, const struct span *span,
+                                struct bounds_in bounds) {
     if (!span->in_window)
-        return emit_value(copy, WIDTH_64, "add.s64", "%s, %" PRId64, emit_wide_base(copy, span), span->low);
-    const char *offset = emit_value(copy, WIDTH_64, "cvt.s64.s32", "%s", emit_window_offset(copy, span, bounds));
+        return emit_value(copy, WIDTH_64, "add.s64", "%s, %" PRId64, emit_wide_base(copy, span),
+                          span->low);
+    const char *offset =
+        emit_value(copy, WIDTH_64, "cvt.s64.s32", "%s", emit_window_offset(copy, span, bounds));
     return emit_value(copy, WIDTH_64, "add.s64", "%s, %s", bounds.start, offset);
 }
 
 /* Gives a predicate that holds if the access is to be made. */
 static const char *emit_judging(struct copy *copy, uint32_t site, const struct access *access,
-                                const struct span *span, struct bounds_in bounds, const char *length) {
+                                const struct span *span, struct bounds_in bounds,
+                                const char *length) {
     const char *address = emit_address(copy, span, bounds);
     const char *tally = emit_checks_field(copy, offsetof(struct checks_parameter, tally));
     const char *key = emit_checks_field(copy, offsetof(struct checks_parameter, kernel_key));
@@ -120,7 +131,8 @@ static void emit_unless_idle(struct copy *copy, const struct access *access, con
     if (access->lanes) {
         const char *lane = emit_value(copy, WIDTH_32, "mov.u32", "%%laneid");
         emit(copy, "@%s bra %s;",
-             emit_value(copy, WIDTH_PREDICATE, "setp.ge.u32", "%s, %u", lane, access->lanes), passed);
+             emit_value(copy, WIDTH_PREDICATE, "setp.ge.u32", "%s, %u", lane, access->lanes),
+             passed);
     }
 }
 
@@ -151,7 +163,7 @@ static void emit_access_test(struct copy *copy, const struct ptx_statement *stat
     struct bounds_in bounds = emit_bounds(copy, span.pointer);
     const char *is_aligned = emit_and_aligned(copy, &span, emit_true(copy));
     emit(copy, "@%s bra %s;", emit_fits(copy, &span, bounds, length, is_aligned), passed);
-    
+
     uint32_t site = site_number(copy->sites, copy->origins, statement, access);
     const char *is_made = emit_judging(copy, site, access, &span, bounds, length);
     if (skipped) {

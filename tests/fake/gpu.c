@@ -20,7 +20,6 @@ static struct CUstream_st streams[FAKE_STREAMS];
 static _Atomic size_t stream_count;
 static _Atomic CUresult sticky_error;
 
-
 double fake_setting(const char *name, double fallback) {
     const char *value = getenv(name);
     return value ? strtod(value, NULL) : fallback;
@@ -29,9 +28,6 @@ double fake_setting(const char *name, double fallback) {
 CUresult gpu_error(void) {
     return sticky_error;
 }
-
-
-
 
 static void dump_path(const char *variable, char path[4096]) {
     const char *pattern = getenv(variable);
@@ -68,11 +64,12 @@ void gpu_arm_dumps(void) {
 }
 
 static CUresult store_at(uint64_t address) {
-    if (memory_holds(address) && address % 4) return CUDA_ERROR_MISALIGNED_ADDRESS;
-if (memory_holds(address)) {
-*(int *)address = 1; // NOLINT(performance-no-int-to-ptr)
-return CUDA_SUCCESS;
-}
+    if (memory_holds(address) && address % 4)
+        return CUDA_ERROR_MISALIGNED_ADDRESS;
+    if (memory_holds(address)) {
+        *(int *)address = 1; // NOLINT(performance-no-int-to-ptr)
+        return CUDA_SUCCESS;
+    }
     const char *path = getenv("FAKE_KERNEL_LOG");
     FILE *log = path ? fopen(path, "a") : NULL;
     if (log) {
@@ -112,12 +109,13 @@ static CUresult play(const struct work *work, double *batch_seconds) {
     if (work->kind != WORK_KERNEL)
         return CUDA_SUCCESS;
     if (strcmp(work->kernel, "store_at__gpuwhy") == 0)
-return twin_allows_store(work->checks, work->value, false) ? store_at(work->value) : CUDA_SUCCESS;
-if (strcmp(work->kernel, "store_via__gpuwhy") == 0) {
-uint64_t address = *(uint64_t *)work->value; // NOLINT(performance-no-int-to-ptr)
-return twin_allows_store(work->checks, address, true) ? store_at(address) : CUDA_SUCCESS;
-}
-if (strcmp(work->kernel, "spin_for") == 0)
+        return twin_allows_store(work->checks, work->value, false) ? store_at(work->value)
+                                                                   : CUDA_SUCCESS;
+    if (strcmp(work->kernel, "store_via__gpuwhy") == 0) {
+        uint64_t address = *(uint64_t *)work->value; // NOLINT(performance-no-int-to-ptr)
+        return twin_allows_store(work->checks, address, true) ? store_at(address) : CUDA_SUCCESS;
+    }
+    if (strcmp(work->kernel, "spin_for") == 0)
         return spin_for(work->value, batch_seconds);
     if (strcmp(work->kernel, "store_at") == 0 || strcmp(work->kernel, "scatter_at") == 0)
         return store_at(work->value);
@@ -180,8 +178,9 @@ static void wait_for_implied_streams(CUstream stream) {
         CUstream other = &streams[i];
         if (other->length &&
             ((stream->legacy && other->blocking) || (stream->blocking && other->legacy)))
-            append(stream, (struct work){WORK_WAIT, NULL, other->finished + other->length,
-                                         {&other->finished}, NULL});
+            append(stream,
+                   (struct work){
+                       WORK_WAIT, NULL, other->finished + other->length, {&other->finished}, NULL});
     }
 }
 

@@ -17,9 +17,9 @@ struct work {
     const char *kernel;
     uint64_t value;
     union {
-volatile uint32_t *target;
-const struct checks_parameter *checks; /* of a twin */
-};
+        volatile uint32_t *target;
+        const struct checks_parameter *checks; /* of a twin */
+    };
     struct work *next;
 };
 

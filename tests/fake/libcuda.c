@@ -115,7 +115,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? gpu / 10
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? gpu % 10
              : attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT
-                 ? (int)fake_setting("FAKE_WATCHDOG", 0) : attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
+                 ? (int)fake_setting("FAKE_WATCHDOG", 0)
+                 : attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
     return CUDA_SUCCESS;
 }
 
@@ -152,9 +153,12 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 /* Only the checker calls it, with the PTX that it has rewritten. */
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options, void **values) {
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count,
+                            CUjit_option *options, void **values) {
     *module = (CUmodule)ptx;
-    return count && options && values && strstr(ptx, "__gpuwhy(") && !getenv("FAKE_REFUSE_PTX") ? CUDA_SUCCESS : CUDA_ERROR_INVALID_PTX;
+    return count && options && values && strstr(ptx, "__gpuwhy(") && !getenv("FAKE_REFUSE_PTX")
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_PTX;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
@@ -196,9 +200,6 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
                                                                           : 16;
     return CUDA_SUCCESS;
 }
-
-
-
 
 CUresult cuMemHostRegister(void *memory, size_t bytes, unsigned flags) {
     return memory && bytes && flags && !getenv("FAKE_NO_MARKERS") ? CUDA_SUCCESS
@@ -258,11 +259,11 @@ static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, u
     if (!blocks || threads > 1024 || shared > 49152)
         return refuse(CUDA_ERROR_INVALID_VALUE, "The launch exceeds a maximum value");
     struct work work = {WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0], {NULL}, NULL};
-if (strstr(work.kernel, "__gpuwhy") && getenv("FAKE_REFUSE_TWINS"))
-return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-if (strstr(work.kernel, "__gpuwhy"))
-work.checks = memcpy(malloc(sizeof *work.checks), parameters[1], checks_parameter_size(1));
-CUresult result = gpu_enqueue(stream, work);
+    if (strstr(work.kernel, "__gpuwhy") && getenv("FAKE_REFUSE_TWINS"))
+        return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+    if (strstr(work.kernel, "__gpuwhy"))
+        work.checks = memcpy(malloc(sizeof *work.checks), parameters[1], checks_parameter_size(1));
+    CUresult result = gpu_enqueue(stream, work);
     return getenv("CUDA_LAUNCH_BLOCKING") ? synchronize(stream) : result;
 }
 

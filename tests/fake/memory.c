@@ -111,7 +111,8 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                : CUDA_SUCCESS;
 }
 
-CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count) {
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access,
+                        size_t count) {
     return access && count ? replace(0, (struct range){address, bytes}, &(struct range){0})
                            : CUDA_ERROR_INVALID_VALUE;
 }
@@ -124,14 +125,16 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
 CUresult cuMemExportToShareableHandle(void *fd, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags) {
     *(int *)fd = dup((int)handle);
-    return type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags ? CUDA_SUCCESS
+                                                                      : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *fd,
                                         CUmemAllocationHandleType type) {
     *handle = (CUmemGenericAllocationHandle)dup((int)(intptr_t)fd);
     used_bytes += (uint64_t)lseek((int)*handle, 0, SEEK_END);
-    return type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ? CUDA_SUCCESS
+                                                            : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* Only the checker's handles work here. */

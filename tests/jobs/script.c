@@ -155,7 +155,8 @@ static bool stream_step(struct state *job, const char *verb, uint64_t value) {
 
 static void pass_handle(CUipcMemHandle *handle, const char *mode) {
     FILE *file = fopen("handle", mode);
-    if (!file || !(*mode == 'w' ? fwrite(handle, sizeof *handle, 1, file) : fread(handle, sizeof *handle, 1, file)))
+    if (!file || !(*mode == 'w' ? fwrite(handle, sizeof *handle, 1, file)
+                                : fread(handle, sizeof *handle, 1, file)))
         abort();
     fclose(file);
 }
@@ -181,7 +182,8 @@ static bool memory_step(struct state *job, const char *verb, uint64_t value, uin
         pass_handle(&handle, "w");
     } else if (IS("receive")) {
         pass_handle(&handle, "r");
-        job->result = CU(cuIpcOpenMemHandle)(&job->buffer, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+        job->result =
+            CU(cuIpcOpenMemHandle)(&job->buffer, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     } else
         return IS("fetch");
     return true;
@@ -200,8 +202,8 @@ static bool host_step(struct state *job, const char *verb, uint64_t value) {
     else if (IS("raise"))
         raise((int)value);
     else if (IS("shell"))
-job->result = system(getenv("SCRIPT_SHELL")) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
-else if (IS("fork"))
+        job->result = system(getenv("SCRIPT_SHELL")) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+    else if (IS("fork"))
         continue_in_child();
     else if (IS("read"))
         CU(cuGetErrorName)(job->result, &name);
@@ -254,7 +256,8 @@ static void *run_steps(void *state) {
             open_device(job, (int)number(job, first));
         else if (IS("load"))
             load(job, first);
-        else if (!memory_step(job, verb, number(job, first), number(job, second)) && !stream_step(job, verb, number(job, first)) &&
+        else if (!memory_step(job, verb, number(job, first), number(job, second)) &&
+                 !stream_step(job, verb, number(job, first)) &&
                  !host_step(job, verb, number(job, first)))
             abort();
     }

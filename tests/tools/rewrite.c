@@ -12,7 +12,8 @@ static struct error *rewrite(const char *path, const char *cubin_path) {
     AUTO_TEXT kept = {0};
     TRY(os_view_file(path, &content));
     TRY(os_view_file(cubin_path ? cubin_path : path, &cubin));
-    struct rewrite_input input = {.ptx = content.bytes, .newest_ptx = 90, .filter = &(struct kernel_filter){.tests = {0}}};
+    struct rewrite_input input = {
+        .ptx = content.bytes, .newest_ptx = 90, .filter = &(struct kernel_filter){.tests = {0}}};
     if (is_cubin(cubin.bytes))
         input.cubin = cubin.bytes;
     if (is_cubin(content.bytes)) {
@@ -24,9 +25,11 @@ static struct error *rewrite(const char *path, const char *cubin_path) {
     fputs(text_view(&result.ptx), stdout);
     fputs(text_view(&result.sites), stderr);
     each_item (kernel, &result.kernels)
-        fprintf(stderr, "{\"kind\":\"kernel\",\"kernel\":\"%s\",\"coverage\":\"%s\",\"slots\":%u,"
-                "\"looks_up\":%u}\n", result.names.bytes + kernel->name,
-                know_coverage(kernel->coverage)->name, kernel->slot_count, kernel->looks_up);
+        fprintf(stderr,
+                "{\"kind\":\"kernel\",\"kernel\":\"%s\",\"coverage\":\"%s\",\"slots\":%u,"
+                "\"looks_up\":%u}\n",
+                result.names.bytes + kernel->name, know_coverage(kernel->coverage)->name,
+                kernel->slot_count, kernel->looks_up);
     return NULL;
 }
 
