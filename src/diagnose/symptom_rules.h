@@ -7,6 +7,10 @@
 #include "diagnose/build_rules.h"
 #include "knowledge/symptoms.h"
 
+enum {
+    CUDA_UNKNOWN = 999
+};
+
 struct event {
     const struct fact *fact;
     enum symptom symptom; /* SYMPTOM_COUNT for an Xid or an error code */
@@ -22,13 +26,23 @@ struct event {
 
 typedef ARRAY(struct event) event_list;
 
+/* event_meanings.c */
+
+/* Takes an Xid, a reported error or a known symptom. The caller frees the summary. */
+struct event event_of(const struct facts *facts, const struct fact *fact);
+
+/* survival.c */
+
+/* Lowers the role of a failure that the job got past, or only warned of. */
+void soften(const struct facts *facts, struct event *event);
+/* A lack of memory in the words of a program that caught it. */
+bool was_only_printed(const struct event *event);
+
 /* events.c */
 
 /* Sorted: what explains, by role; then failures, the first fault first; then the rest. */
 void events_init(event_list *events, const struct facts *facts);
 void events_deinit(event_list *events);
-/* A lack of memory in the words of a program that caught it. */
-bool was_only_printed(const struct event *event);
 bool is_failure(const struct event *event);
 bool happened_before(const struct event *a, const struct event *b);
 /* How long `a` last happened before or after `b`; 0 if that is not known. */
