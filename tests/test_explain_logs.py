@@ -345,5 +345,36 @@ def test_run_only_warns_of_a_job_that_did_without_its_gpu(fake):
 
 
 def test_an_unknown_error_line_is_shown_and_not_blamed():
-    result = of_text("start\nERROR: the frobnicator gave up\n")
+    result = of_text("start\nERROR: the frobnicator gave up\nresult 42\n")
     assert (result.cause, "input:2: ERROR: the frob" in result.evidence) == ("none", True)
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+@pytest.mark.parametrize(
+    ("cause", "ending"),
+    [
+        ("host.killed", "Terminated"),
+        ("undetermined", "Aborted"),
+        ("undetermined", "Process finished with exit code 3"),
+        ("undetermined", "Error: the mesh is not closed"),
+    ],
+)
+def test_an_ending_as_people_save_it(form, cause, ending):
+    assert of_text(SAVED_FORMS[form](f"start\n{ending}\n")).cause == cause
+
+
+@pytest.mark.parametrize("lines", [0, 1820, 20000, 100000])
+def test_a_bad_ending_is_quoted_with_its_number(lines):
+    result = of_text("working\n" * lines + "Aborted\n\n\n")
+    assert (result.status, f"input:{lines + 1}: Aborted" in result.evidence) == (1, True)
+
+
+def test_one_ranks_progress_does_not_excuse_anothers_exception(tmp_path):
+    (tmp_path / "0").write_text("ValueError: bad sample\nstep 8 loss 0.2\nstep 9 loss 0.1\n")
+    (tmp_path / "1").write_text("ValueError: bad sample\n")
+    assert explain("--json", tmp_path / "0", tmp_path / "1").cause == "host.error"
+
+
+def test_a_mention_does_not_hide_the_error_itself():
+    result = of_text('print("CUDA out of memory")\nRuntimeError: CUDA out of memory\n')
+    assert (result.cause, "input:2: " in result.evidence) == ("setup.out-of-memory", True)

@@ -87,7 +87,7 @@ static int tier_of(const struct event *event) {
     case ROLE_ENDING:
         return TIER_ENDING;
     case ROLE_ECHO:
-        return event->symptom == SYMPTOM_UNKNOWN_FAILURE ? TIER_UNKNOWN : TIER_ECHO;
+        return is_unknown_failure(event) ? TIER_UNKNOWN : TIER_ECHO;
     default:
         return (int)event->symptom;
     }
@@ -137,6 +137,7 @@ void events_init(event_list *events, const struct facts *facts) {
         event.order = events->count;
         *array_push(events) = event;
     }
+    drop_explained_endings(events);
     mark_late_endings(events);
     mark_empty_searches(events);
     /* Times and lines can disagree, so this is no order that qsort could rely on. */

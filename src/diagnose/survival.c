@@ -5,7 +5,7 @@
 
 enum {
     LINES_OF_PROGRESS = 1,
-    LINES_OF_LAST_WORDS = 1,
+    LINES_OF_A_CLEAN_UP = 5,
     LINES_OF_A_HANDLER = 60,
     LINES_OF_AN_ENDING = 300
 };
@@ -26,41 +26,81 @@ static double last_line_of(const struct fact *fact) {
     return (double)fact_integer(fact, fact_has(fact, F_LAST_LINE) ? F_LAST_LINE : F_SOURCE_LINE);
 }
 
-/* A job that went on, or finished, got past it. One that fell back to the CPU did not. */
-static bool was_survived(const struct facts *facts, const struct event *event) {
+static bool is_bad_ending(const struct event *event) {
+    return event->symptom >= SYMPTOM_ENDS_STOPPED && event->symptom <= SYMPTOM_ENDS_BADLY;
+}
+
+bool is_unknown_failure(const struct event *event) {
+    return event->symptom >= SYMPTOM_UNCAUGHT && event->symptom <= SYMPTOM_UNKNOWN_FAILURE;
+}
+
+static bool is_of_host(const struct event *event) {
+    return event->symptom == SYMPTOM_EXCEPTION || is_unknown_failure(event) || is_bad_ending(event);
+}
+
+static bool can_be_handled(const struct facts *facts, const struct event *event) {
     const char *api = fact_text(event->fact, F_API);
-    bool of_host = event->symptom == SYMPTOM_EXCEPTION || event->symptom == SYMPTOM_UNKNOWN_FAILURE;
-    double lines_left = (double)fact_integer(event->fact, F_LINES) - last_line_of(event->fact);
-    bool is_stray = event->symptom == SYMPTOM_GPU_ERROR_LINE;
-    /* A line that several logs have keeps no count of those after it. */
-    if (is_stray && (lines_left > LINES_OF_LAST_WORDS || !fact_has(event->fact, F_LINES)))
-        return true;
     bool was_optional =
         event->areas == AREA_START && (same_text(api, API_OPENCL) || same_text(api, API_NVML) ||
                                        find_symptom(facts, SYMPTOM_GPUS_HIDDEN));
-    bool can_be_handled = of_host || is_stray || was_optional ||
-                          event->cause == CAUSE_OUT_OF_MEMORY || event->cause == CAUSE_NETWORK ||
-                          event->symptom == SYMPTOM_GPU_EXCEPTION ||
-                          (event->role != ROLE_FAILURE &&
-                           !(event->areas & ~(unsigned)(AREA_LIBRARY | AREA_LOAD)) && event->areas);
-    if (!can_be_handled)
+    return is_of_host(event) || was_optional || event->cause == CAUSE_OUT_OF_MEMORY ||
+           event->cause == CAUSE_NETWORK || event->symptom == SYMPTOM_GPU_EXCEPTION ||
+           (event->role != ROLE_FAILURE &&
+            !(event->areas & ~(unsigned)(AREA_LIBRARY | AREA_LOAD)) && event->areas);
+}
+
+static bool process_died(const struct facts *facts) {
+    return find_symptom(facts, SYMPTOM_PART_FAILED) || find_symptom(facts, SYMPTOM_CRASHED);
+}
+
+/* A program that dies flushes its output after its error, so progress only speaks for an exception
+ * that can have been caught, in a log that shows no death. */
+static bool progress_counts(const struct facts *facts, const struct event *event) {
+    bool is_exception = event->symptom == SYMPTOM_EXCEPTION ||
+                        event->symptom == SYMPTOM_NO_MEMORY || event->symptom == SYMPTOM_TRACEBACK;
+    for (enum symptom end = SYMPTOM_ENDS_STOPPED; end <= SYMPTOM_UNCAUGHT; end++)
+        is_exception &= !find_symptom(facts, end);
+    /* A line that several logs have keeps no count of lines, and not all of them may go on. */
+    return is_exception && !process_died(facts) && fact_has(event->fact, F_LINES);
+}
+
+static bool went_on(const struct facts *facts, const struct event *event,
+                    const struct fact *later) {
+    double gap = last_line_of(later) - last_line_of(event->fact);
+    /* A job script ends its helpers once the work is done. */
+    if (event->symptom == SYMPTOM_ENDS_STOPPED && symptom_of(later) == SYMPTOM_SAID_DONE)
+        gap += LINES_OF_A_CLEAN_UP;
+    if (gap <= 0 || !facts_agree(later, event->fact, F_SOURCE))
         return false;
-    bool ended_badly =
-        find_symptom(facts, SYMPTOM_PART_FAILED) || find_symptom(facts, SYMPTOM_CRASHED);
-    if (of_host && !ended_badly && lines_left > LINES_OF_AN_ENDING)
-        return true;
-    each_fact (end, facts, FACT_SYMPTOM) {
-        enum symptom symptom = symptom_of(end);
-        double gap = last_line_of(end) - last_line_of(event->fact);
-        bool went_on = symptom == SYMPTOM_FINISHED || (symptom == SYMPTOM_SERVING && of_host)
-                           ? gap > 0
-                       : symptom == SYMPTOM_SAID_DONE
-                           ? gap > (was_raised(event) ? LINES_OF_PROGRESS : 0)
-                           : symptom == SYMPTOM_EXCEPTION && was_only_printed(event) &&
-                                 gap > LINES_OF_A_HANDLER;
-        if (went_on && facts_agree(end, event->fact, F_SOURCE))
-            return true;
+    switch (symptom_of(later)) {
+    case SYMPTOM_TESTS_PASSED: /* tests provoke errors, but also pass without their GPU */
+        return !(event->areas == AREA_START && event->cause > CAUSE_UNDETERMINED) &&
+               event->areas != AREA_PROCESS;
+    case SYMPTOM_FINISHED:
+        return can_be_handled(facts, event);
+    case SYMPTOM_SAID_DONE:
+        return can_be_handled(facts, event) && (gap > LINES_OF_PROGRESS || !was_raised(event));
+    case SYMPTOM_SERVING:
+        return is_of_host(event);
+    case SYMPTOM_GPU_IN_USE: /* some machines have a driver and no nvidia-smi */
+        return event->symptom == SYMPTOM_NO_DRIVER;
+    case SYMPTOM_PROGRESS:
+        return progress_counts(facts, event);
+    case SYMPTOM_EXCEPTION:
+        return was_only_printed(event) && gap > LINES_OF_A_HANDLER;
+    default:
+        return false;
     }
+}
+
+/* A job that went on, or finished, got past it. One that fell back to the CPU did not. */
+static bool was_survived(const struct facts *facts, const struct event *event) {
+    double lines_left = (double)fact_integer(event->fact, F_LINES) - last_line_of(event->fact);
+    if (is_of_host(event) && !process_died(facts) && lines_left > LINES_OF_AN_ENDING)
+        return true;
+    each_fact (later, facts, FACT_SYMPTOM)
+        if (went_on(facts, event, later))
+            return true;
     return false;
 }
 
@@ -84,12 +124,10 @@ void soften(const struct facts *facts, struct event *event) {
     if (!is_failure(event))
         return;
     if (was_survived(facts, event) ||
-        (is_mild &&
-         (found_gpu_after(facts, event) || event->symptom == SYMPTOM_GPU_ERROR_LINE ||
-          event->symptom == SYMPTOM_EXCEPTION || event->symptom == SYMPTOM_UNKNOWN_FAILURE ||
-          (event->role == ROLE_VAGUE &&
-           !(event->areas & (AREA_START | AREA_WORK | AREA_RANKS)))))) {
-        event->role = event->symptom == SYMPTOM_UNKNOWN_FAILURE                  ? ROLE_SUCCESS
+        (is_mild && (found_gpu_after(facts, event) || is_of_host(event) ||
+                     (event->role == ROLE_VAGUE &&
+                      !(event->areas & (AREA_START | AREA_WORK | AREA_RANKS)))))) {
+        event->role = is_unknown_failure(event) || is_bad_ending(event)          ? ROLE_SUCCESS
                       : event->cause == CAUSE_OUT_OF_MEMORY && was_raised(event) ? ROLE_WARNING
                                                                                  : ROLE_NOTE;
     } else if (is_mild && is_attempt && event->symptom != SYMPTOM_GPUS_SKIPPED) {
@@ -97,4 +135,14 @@ void soften(const struct facts *facts, struct event *event) {
         event->areas =
             AREA_LIBRARY | (event->cause == CAUSE_OUT_OF_MEMORY ? 0 : AREA_START | AREA_LOAD);
     }
+}
+
+void drop_explained_endings(event_list *events) {
+    each_item (ending, events)
+        for (size_t i = 0; is_bad_ending(ending) && i < events->count; i++) {
+            const struct event *other = &events->items[i];
+            if ((is_failure(other) || other->role <= ROLE_STATE) &&
+                (!is_bad_ending(other) || happened_before(other, ending)))
+                ending->role = ROLE_SUCCESS;
+        }
 }

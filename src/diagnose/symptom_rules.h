@@ -35,6 +35,10 @@ struct event event_of(const struct facts *facts, const struct fact *fact);
 
 /* Lowers the role of a failure that the job got past, or only warned of. */
 void soften(const struct facts *facts, struct event *event);
+/* A bad ending only counts if nothing else, and no earlier one, tells of a failure. */
+void drop_explained_endings(event_list *events);
+/* Something failed, and its words are of no help. */
+bool is_unknown_failure(const struct event *event);
 /* A lack of memory in the words of a program that caught it. */
 bool was_only_printed(const struct event *event);
 

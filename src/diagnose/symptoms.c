@@ -192,7 +192,7 @@ static void report_failures(const struct weighing *weighing) {
             report_error(weighing, event);
         else if (event->cause == diagnosis->findings.items[weighing->first]->cause && !is_vague)
             cite(diagnosis->findings.items[weighing->first], weighing->facts, event, "");
-        else if (event->symptom != SYMPTOM_UNKNOWN_FAILURE && echoes++ < MOST_ECHOES)
+        else if (!is_unknown_failure(event) && echoes++ < MOST_ECHOES)
             cite(diagnosis->findings.items[weighing->first], weighing->facts, event,
                  diagnosis->findings.items[weighing->first]->confidence == POSSIBLE ? ""
                                                                                     : "its echo: ");

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "logs/cleaner.h"
-#include "logs/sightings.h"
+#include "logs/last_lines.h"
 
 enum {
     BEHIND = 4096,
@@ -14,6 +14,7 @@ enum {
     LINE_BEHIND = 1024, /* a longer line is taken in parts */
     LINE_AHEAD = 2048,
     PATTERN_AHEAD = 4096,
+    LAST_BYTES = 8192,
     MOST_HITS = 64
 };
 
@@ -85,13 +86,13 @@ static void judge_line(struct log_reader *reader) {
             place->is_attempt = true;
             continue;
         }
-        is_quiet |= !stands_apart;
         if (signature->use == SIGNATURE_QUIET) {
+            is_quiet = true;
             reader->quiet_until = match.end > place->line_end ? match.end : reader->quiet_until;
             continue;
         }
         count_up_to(reader, place->line);
-        sightings_add(reader->sightings, hit->row, &match, place);
+        is_quiet |= sightings_add(reader->sightings, hit->row, &match, place) && !stands_apart;
     }
     reader->hit_count = 0;
 }
@@ -174,6 +175,9 @@ void log_reader_finish(struct log_reader *reader) {
     memset(reader->cleaned, 0, ANCHOR_MARGIN - 1);
     scan(reader, reader->cleaned);
     count_up_to(reader, reader->cleaned);
+    size_t size = (size_t)(reader->cleaned - reader->first);
+    size = size < LAST_BYTES ? size : LAST_BYTES;
+    read_last_lines(reader->sightings, reader->cleaned - size, size, reader->place.number - 1);
     if (!sightings_finish(reader->sightings))
         facts_add_look(reader->facts, TOPIC_MESSAGES, TOO_MANY_ERRORS);
     struct fact *log = facts_add(reader->facts, FACT_LOG);

@@ -4,6 +4,7 @@
 
 #include "logs/cleaner.h"
 #include "logs/driver_lines.h"
+#include "logs/mentions.h"
 #include "logs/quotes.h"
 #include "logs/repeats.h"
 #include "logs/stamps.h"
@@ -44,7 +45,7 @@ struct sightings *sightings_create(struct facts *facts, const char *source) {
     struct sightings *sightings = allocate(sizeof *sightings);
     sightings->facts = facts;
     sightings->source = source;
-    sightings->facts_of_rows = allocate(signature_count() * sizeof(uint16_t));
+    sightings->facts_of_rows = allocate(signature_total() * sizeof(uint16_t));
     return sightings;
 }
 
@@ -112,40 +113,43 @@ static void read_closely(struct sighting *sighting, const char *start, const cha
         fact_update(fact, read_xid_line(line, &scratch));
 }
 
-static struct sighting *sighting_of(struct sightings *sightings, size_t row,
-                                    const struct match *match, bool is_attempt) {
-    uint64_t key = key_of(row, match) ^ (is_attempt ? 2 : 0);
+static struct sighting *slot_of(struct sightings *sightings, uint64_t key) {
     struct sighting *slot = &sightings->slots[(key >> 32) % SLOTS];
     while (slot->key && slot->key != key)
         slot = slot + 1 < sightings->slots + SLOTS ? slot + 1 : sightings->slots;
-    if (slot->key)
-        return slot;
-    const struct signature *signature = signature_at(row);
-    uint16_t *of_row = &sightings->facts_of_rows[row];
-    /* A kind of message that is new always finds room. */
-    if (*of_row && (sightings->count >= MOST_FACTS ||
-                    *of_row >= (signature->kind == FACT_XID ? FACTS_OF_XIDS : FACTS_OF_A_ROW))) {
-        sightings->overflowed |=
-            signature->kind == FACT_XID || signature->kind == FACT_ERROR_REPORTED;
-        return NULL;
-    }
-    ++*of_row;
-    sightings->count++;
-    slot->key = key;
-    AUTO_FACTS scratch = {0};
-    struct fact *fact = facts_add(&scratch, signature->kind);
-    fact_set_text(fact, F_SOURCE, sightings->source);
-    slot->fact = set_captures(signature, match, fact) && (!is_attempt || is_grave(fact))
-                     ? facts_add_copy(sightings->facts, fact)
-                     : NULL;
     return slot;
 }
 
-void sightings_add(struct sightings *sightings, size_t row, const struct match *match,
-                   const struct place *place) {
-    struct sighting *sighting = sighting_of(sightings, row, match, place->is_attempt);
-    bool is_event = signature_at(row)->use != SIGNATURE_DETAIL;
-    if (!sighting || !sighting->fact || (sighting->count++ && !is_event))
+/* A kind of message that is new always finds room. */
+static bool has_room(const struct sightings *sightings, size_t row) {
+    uint16_t of_row = sightings->facts_of_rows[row];
+    return !of_row ||
+           (sightings->count < MOST_FACTS &&
+            of_row < (signature_at(row)->kind == FACT_XID ? FACTS_OF_XIDS : FACTS_OF_A_ROW));
+}
+
+static bool tells_of_trouble(const struct signature *signature) {
+    return signature->use != SIGNATURE_DETAIL &&
+           (signature->kind != FACT_SYMPTOM ||
+            know_symptom(signature->symptom)->role != ROLE_SUCCESS);
+}
+
+static struct fact *add_fact(struct sightings *sightings, size_t row, const struct match *match,
+                             bool is_attempt) {
+    const struct signature *signature = signature_at(row);
+    sightings->facts_of_rows[row]++;
+    sightings->count++;
+    AUTO_FACTS scratch = {0};
+    struct fact *fact = facts_add(&scratch, signature->kind);
+    fact_set_text(fact, F_SOURCE, sightings->source);
+    return set_captures(signature, match, fact) && (!is_attempt || is_grave(fact))
+               ? facts_add_copy(sightings->facts, fact)
+               : NULL;
+}
+
+static void record(struct sightings *sightings, struct sighting *sighting, bool is_event,
+                   const struct match *match, const struct place *place) {
+    if (!sighting->fact || (sighting->count++ && !is_event))
         return;
     struct place own = *place;
     if (match->start > place->line_end) {
@@ -166,6 +170,26 @@ void sightings_add(struct sightings *sightings, size_t row, const struct match *
     read_closely(sighting, own.line, own.line_end, message);
     if (is_event && sighting->count == 1 && !fact_has(sighting->fact, F_UPTIME))
         borrow_time(&own, sighting->fact);
+}
+
+bool sightings_add(struct sightings *sightings, size_t row, const struct match *match,
+                   const struct place *place) {
+    const struct signature *signature = signature_at(row);
+    uint64_t key = key_of(row, match) ^ (place->is_attempt ? 2 : 0);
+    struct sighting *slot = slot_of(sightings, key);
+    if (!slot->key && !has_room(sightings, row)) {
+        sightings->overflowed |=
+            signature->kind == FACT_XID || signature->kind == FACT_ERROR_REPORTED;
+        return true;
+    }
+    if (!slot->key) {
+        if (tells_of_trouble(signature) && is_mere_mention(place, match))
+            return false;
+        slot->key = key;
+        slot->fact = add_fact(sightings, row, match, place->is_attempt);
+    }
+    record(sightings, slot, signature->use != SIGNATURE_DETAIL, match, place);
+    return true;
 }
 
 bool sightings_finish(struct sightings *sightings) {

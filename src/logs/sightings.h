@@ -19,7 +19,8 @@ struct sightings;
 struct sightings *sightings_create(struct facts *facts, const char *source);
 /* Completes the facts with their counts. False if some had no room. */
 bool sightings_finish(struct sightings *sightings);
-void sightings_add(struct sightings *sightings, size_t row, const struct match *match,
+/* False if the line only mentions the message. */
+bool sightings_add(struct sightings *sightings, size_t row, const struct match *match,
                    const struct place *place);
 
 /* captures.c: sets the fields that a match's groups name.

@@ -28,11 +28,19 @@ static const struct signature written[] = {
      .pattern = text,                                                                              \
      .bits = mask},
 #define COLUMN(id, text) BITS(id, UINT64_MAX, text)
+#define MENTION(text) {.use = SIGNATURE_MENTION, .pattern = text},
+#define END(id, lines, text)                                                                       \
+    {.use = SIGNATURE_END,                                                                         \
+     .kind = FACT_SYMPTOM,                                                                         \
+     .symptom = SYMPTOM_##id,                                                                      \
+     .pattern = text,                                                                              \
+     .last_lines = lines},
 #define KNOWN_CODES {.use = SIGNATURE_EVENT},
 #include "knowledge/signatures.def"
 };
 
 static ARRAY(struct signature) rows;
+static size_t anchored_rows;
 static struct anchors *anchors;
 
 /* NCCL's texts go on with advice that older versions lack. */
@@ -71,6 +79,13 @@ static void add_known_codes(void) {
         add_spelling(code, spelling, !strchr(spelling, ' '));
 }
 
+static struct signature *add_written(const struct signature *signature) {
+    struct signature *row = array_push(&rows);
+    *row = *signature;
+    row->spans_lines = strstr(row->pattern, "(?s:");
+    return row;
+}
+
 const struct anchors *signature_anchors(void) {
     if (anchors)
         return anchors;
@@ -80,18 +95,27 @@ const struct anchors *signature_anchors(void) {
             add_known_codes();
             continue;
         }
+        if (written[i].use > SIGNATURE_EVENT)
+            continue;
         SCOPED(text_list_deinit) text_list texts = {0};
-        struct signature *row = array_push(&rows);
-        *row = written[i];
-        row->spans_lines = strstr(row->pattern, "(?s:");
+        struct signature *row = add_written(&written[i]);
         anchors_of_pattern(row->pattern, &texts, &row->leads);
         each_item (text, &texts)
             anchors_add(anchors, *text, (uint16_t)(rows.count - 1));
     }
+    anchored_rows = rows.count;
+    for (size_t i = 0; i < COUNT_OF(written); i++)
+        if (written[i].use > SIGNATURE_EVENT)
+            add_written(&written[i]);
     return anchors;
 }
 
 size_t signature_count(void) {
+    signature_anchors();
+    return anchored_rows;
+}
+
+size_t signature_total(void) {
     signature_anchors();
     return rows.count;
 }
@@ -150,12 +174,15 @@ static void compile(struct signature *signature) {
         &problem, &offset, context);
     pcre2_compile_context_free(context);
     assert(signature->compiled);
-    signature->is_native = pcre2_jit_compile(signature->compiled, PCRE2_JIT_COMPLETE) == 0;
+    /* An END row is tried too seldom to repay machine code. */
+    signature->is_native = signature->use != SIGNATURE_END &&
+                           pcre2_jit_compile(signature->compiled, PCRE2_JIT_COMPLETE) == 0;
     name_groups(signature);
 }
 
-bool signature_match(struct signature *signature, const char *line, const char *anchor,
-                     const char *end, struct match *match) {
+/* The match starts between the offsets `from` and `at`. */
+static bool match_between(struct signature *signature, const char *line, size_t from, size_t at,
+                          const char *end, struct match *match) {
     static pcre2_match_data *data;
     static pcre2_match_context *context;
     if (!data) {
@@ -165,8 +192,6 @@ bool signature_match(struct signature *signature, const char *line, const char *
     }
     if (!signature->compiled)
         compile(signature);
-    size_t at = (size_t)(anchor - line);
-    size_t from = signature->leads ? at : at > LOOK_BACK ? at - LOOK_BACK : 0;
     pcre2_set_offset_limit(context, signature->leads ? PCRE2_UNSET : at);
     int set = (signature->is_native ? pcre2_jit_match : pcre2_match)(
         signature->compiled, (PCRE2_SPTR)line, (size_t)(end - line), from, 0, data, context);
@@ -181,4 +206,16 @@ bool signature_match(struct signature *signature, const char *line, const char *
         match->groups[i].length = ends[2 * i + 1] - ends[2 * i];
     }
     return true;
+}
+
+bool signature_match(struct signature *signature, const char *line, const char *anchor,
+                     const char *end, struct match *match) {
+    size_t at = (size_t)(anchor - line);
+    size_t from = signature->leads ? at : at > LOOK_BACK ? at - LOOK_BACK : 0;
+    return match_between(signature, line, from, at, end, match);
+}
+
+bool signature_search(struct signature *signature, const char *line, const char *line_end,
+                      const char *end, struct match *match) {
+    return match_between(signature, line, 0, (size_t)(line_end - line), end, match);
 }

@@ -16,7 +16,9 @@ struct signature {
         SIGNATURE_ATTEMPT,
         SIGNATURE_DETAIL,
         SIGNATURE_COLUMN,
-        SIGNATURE_EVENT
+        SIGNATURE_EVENT,
+        SIGNATURE_MENTION,
+        SIGNATURE_END
     } use;
     enum fact_kind kind;
     enum symptom symptom;
@@ -24,7 +26,8 @@ struct signature {
     const char *pattern;
     const struct code_row *code; /* that `spelling` stands for */
     const char *spelling;
-    uint64_t bits; /* of a column's value */
+    uint64_t bits;     /* of a column's value */
+    size_t last_lines; /* that an END row is tried on */
     bool leads;
     bool spans_lines;
     /* From its first use on */
@@ -44,11 +47,16 @@ struct match {
     size_t group_count;
 };
 
-/* The three last as long as the program, and serve one thread. */
+/* These last as long as the program, and serve one thread. */
 const struct anchors *signature_anchors(void);
+/* The rows with anchors. MENTION and END rows follow them, up to the total. */
 size_t signature_count(void);
+size_t signature_total(void);
 struct signature *signature_at(size_t row);
 
 /* Tries it where its anchor was found. `line` starts that line, and text goes on up to `end`. */
 bool signature_match(struct signature *signature, const char *line, const char *anchor,
                      const char *end, struct match *match);
+/* The same for a row without anchors, whose match may start anywhere up to `line_end`. */
+bool signature_search(struct signature *signature, const char *line, const char *line_end,
+                      const char *end, struct match *match);
