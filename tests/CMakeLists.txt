@@ -9,7 +9,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests core cmocka)
 
-foreach(tool reprint rewrite)
+foreach(tool reprint rewrite unpack_ptx)
     add_executable(${tool} tools/${tool}.c)
     target_link_libraries(${tool} core)
     add_dependencies(helpers ${tool})

@@ -201,7 +201,7 @@ static void add_misuse(const struct process *process, const struct ring_misuse *
 
 static void add_leaks(const struct process *process, struct facts *facts) {
     AUTO_FACTS leaks = {0};
-    ARRAY(struct fact *) by_number = {0};
+    AUTO_FREE struct fact **by_number = allocate((RING_BUFFERS + 1) * sizeof *by_number);
     SCOPED(number_map_deinit) struct number_map numbers = {0};
     for (size_t i = 0; i < RING_BUFFERS; i++) {
         const struct ring_buffer *buffer = &process->ring->buffers[i];
@@ -210,19 +210,18 @@ static void add_leaks(const struct process *process, struct facts *facts) {
         uint64_t *number =
             number_map_at(&numbers, hash_pair(buffer->caller.stack, buffer->caller.python));
         if (!*number) {
-            struct fact *leak = *array_push(&by_number) = process_fact(process, FACT_LEAK, &leaks);
-            set_own_caller(leak, process, buffer->caller);
-            *number = by_number.count;
+            *number = leaks.count + 1;
+            by_number[*number] = process_fact(process, FACT_LEAK, &leaks);
+            set_own_caller(by_number[*number], process, buffer->caller);
         }
-        fact_add_to(by_number.items[*number - 1], F_COUNT, 1);
-        fact_add_to(by_number.items[*number - 1], F_BYTES, (int64_t)buffer->bytes);
+        fact_add_to(by_number[*number], F_COUNT, 1);
+        fact_add_to(by_number[*number], F_BYTES, (int64_t)buffer->bytes);
     }
     each_fact (leak, &leaks, FACT_LEAK) {
         AUTO_FACTS found = {0};
         facts_add_copy(&found, leak);
         keep_unless_suppressed(process, &found, SUPPRESS_LEAK, facts);
     }
-    free(by_number.items);
 }
 
 bool process_has_findings(const struct process *process) {

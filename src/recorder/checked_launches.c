@@ -104,7 +104,6 @@ static bool append_checks(struct twin_launch *launch, const struct rewritten_ker
                           struct given given) {
     size_t checks_size = checks_parameter_size(kernel->slot_count);
     if (!given.packed) {
-        launch->extra = NULL;
         launch->parameters = launch->storage = calloc(kernel->parameter_count + 1, sizeof(void *));
         if (!launch->storage || (kernel->parameter_count && !given.list))
             return false;
@@ -131,7 +130,9 @@ void twin_launch_init(struct twin_launch *launch, const struct call *call,
                       struct launch_request request) {
     LOCKED;
     launch->twin = launch->storage = launch->parameters = NULL;
+    launch->extra = NULL;
     launch->record = NULL;
+    launch->coverage = COVERAGE_UNSEEN_LOAD;
     const struct handle_entry *entry = handle_find(request.handle);
     struct checked_context *context = checked_context_get(request.context);
     CUdeviceptr table = context ? context->graph_table : 0;

@@ -39,8 +39,9 @@ struct handle_entry *handle_add(struct handle_entry entry) {
         entry.module->users++;
     if (entry.kernel)
         entry.kernel->users++;
-    if (*link_to(entry.handle))
-        unlink_entry(link_to(entry.handle));
+    struct handle_entry **old = link_to(entry.handle);
+    if (*old)
+        unlink_entry(old);
     *kept = entry;
     kept->next = NULL;
     return *link_to(entry.handle) = kept;

@@ -139,6 +139,13 @@ void emit_no_bounds(struct copy *copy, const struct ptx_operand *result) {
         emit_shadow(copy, "", shadow_of(copy, result), emit_constant(copy, SIZE_OF_NO_POINTER));
 }
 
+void emit_first_bounds(struct copy *copy) {
+    each_item (parameter, &copy->origins->function->parameters)
+        if ((*parameter)->space == SPACE_REGISTER)
+            emit_no_bounds(copy,
+                           &(struct ptx_operand){OPERAND_REGISTER, .index = (*parameter)->number});
+}
+
 void emit_statement(struct copy *copy, const struct ptx_statement *statement) {
     ptx_print_statement(statement, copy->out);
     text_append(copy->out, "\n", 1);

@@ -69,6 +69,9 @@ void emit_statement(struct copy *copy, const struct ptx_statement *statement);
 /* Only the latter, for a load that is skipped. */
 void emit_no_bounds(struct copy *copy, const struct ptx_operand *result);
 
+/* For the parameters that old PTX passes in registers. */
+void emit_first_bounds(struct copy *copy);
+
 /* tests.c */
 
 /* Bytes from `low` to `high`, counted from a register, a variable or a number. */

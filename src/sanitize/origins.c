@@ -187,7 +187,7 @@ static void need_fixed(struct origins *origins, uint32_t index, bool is_address)
 
 void origins_need(struct origins *origins, const struct ptx_operand *operand, bool is_address) {
     uint32_t origin = origin_of(origins, operand);
-    if (origin != ORIGIN_VARYING)
+    if (!operand || origin != ORIGIN_VARYING)
         need_fixed(origins, origin, is_address);
     else if (!origins->shadow_of_register[operand->index])
         origins->shadow_of_register[operand->index] = ++origins->shadow_count;

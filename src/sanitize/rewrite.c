@@ -84,6 +84,7 @@ static void add_checked_body(struct rewriting *rewriting, const struct ptx_funct
                         .sites = &rewriting->sites,
                         .out = &body,
                         .depth = 1};
+    emit_first_bounds(&copy);
     /* The first and last statements are its braces. */
     const struct ptx_statement *end = copy.statements + function->statements.count - 1;
     for (const struct ptx_statement *at = copy.statements + 1; at < end;) {

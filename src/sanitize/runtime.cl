@@ -2,6 +2,8 @@
  * layout.h before this file. */
 
 
+// NOLINTBEGIN(performance-no-int-to-ptr)
+
 #ifndef SPECIAL
 #define SPECIAL(name) ((uint)__nvvm_read_ptx_sreg_##name())
 #endif
@@ -83,3 +85,5 @@ ulong2 gpuwhy_find(global const ulong *table_address, ulong pointer) {
         return (ulong2){0, SIZE_OF_NO_POINTER};
     return (ulong2){table->rows[low - 1].bounds.start, table->rows[low - 1].bounds.size};
 }
+
+// NOLINTEND(performance-no-int-to-ptr)
