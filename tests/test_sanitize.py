@@ -128,6 +128,17 @@ def test_pool_gives_way_to_a_large_buffer(checked_fake):
     assert (result.status, result.findings) == (0, [])
 
 
+def test_tables_for_loaded_pointers_go_round(checked):
+    work = "repeat:1500 alloc:64 point:buffer launch:store_via:buffer free end"
+    result = checked.script(f"{EXACT} {work} alloc:64 point:buffer+64 sync launch:store_via:buffer")
+    assert (result.cause, result.best["count"]) == (OVERRUN, 1)
+
+
+def test_graph_that_never_runs_is_no_pass(checked_fake):
+    result = checked_fake.script(f"{EXACT} stream:1 capture launch:store_at:buffer instantiate")
+    assert result.check("memcheck")["reason"] == "no kernel ran"
+
+
 def test_threads_allocate_and_launch_at_once(checked):
     work = "repeat:200 alloc:1000 launch:store_at:buffer+996 check free check end"
     result = checked.script(f"{EXACT} threads:4 {work} end sync")

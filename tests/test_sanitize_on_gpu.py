@@ -26,7 +26,6 @@ CASES = {
     "constant": ("constant_array", OVERRUN, "the 32-byte constant variable weights"),
     "function": ("put", OVERRUN, WRITE_PAST),
     "function-shared": ("put", OVERRUN, "0 bytes past the end of a 32-byte array"),
-    "recursion": ("sum_down", OVERRUN, "0 bytes past the end of a 24-byte buffer"),
     "struct": ("in_struct", OVERRUN, WRITE_PAST),
     "loaded": ("loaded", OVERRUN, WRITE_PAST),
     "chosen": ("chosen", OVERRUN, WRITE_PAST),

@@ -104,6 +104,7 @@ def test_lines_come_back_from_a_cubin(tmp_path):
         ("ld.u64 %d4, [%d1]; mad.lo.s64 %d5, %d4, 4, %d2; st.u32 [%d5], 1;", 2, 0, "exact"),
         ("and.b64 %d4, %d1, -16; st.u32 [%d4], 1;", 1, 0, "exact"),
         ("and.b64 %d4, %d1, 15; add.s64 %d5, %d2, %d4; st.u32 [%d5], 1;", 1, 0, "exact"),
+        ("sub.s64 %d4, %d2, %d1; mad.lo.s64 %d5, %d4, %d3, %d1; st.u32 [%d5], 1;", 2, 0, "exact"),
         ("st.u32 [%d3], 1;", 0, 0, "untraced-accesses"),
         ("prefetch.global.L2 [%d1];", 0, 0, "exact"),
     ],
@@ -138,6 +139,7 @@ def test_constant_offset_is_judged_ahead(tmp_path, offset, tested):
             ["write global", "read shared"],
         ),
         ("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r3}, [%r2];", ["read shared"]),
+        ("mbarrier.init.shared.b64 [%r2], 1;", ["write shared"]),
         ("@!%p1 atom.global.add.u32 %r3, [%d1], 1;", ["atomic global"]),
     ],
 )
@@ -147,7 +149,41 @@ def test_special_accesses(tmp_path, body, accesses):
     assert found["coverage"] == "exact"
 
 
+GATHER = """.reg .f32 %f<5>; ld.global.v2.f32 {%f1, %f2}, [%d1]; mul.f32 %f3, %f1, %f2;
+ld.global.u32 %r2, [%d2]; mad.wide.u32 %d4, %r2, 4, %d1; ld.global.f32 %f4, [%d4];
+sub.f32 %f4, %f4, %f3; st.global.f32 [%d4], %f4;"""
+
+
+@pytest.mark.parametrize(("more", "repeated"), [("", True), ("st.f32 [%d2], %f3;", False)])
+def test_product_stays_beside_its_sum_where_ptxas_would_fuse_them(tmp_path, more, repeated):
+    ptx = kernel(tmp_path, GATHER + more)[0]
+    assert bool(re.search(r"mul\.f32 %f3.*\nsub\.f32", ptx)) == repeated
+
+
+def test_debug_build_keeps_its_rounding(tmp_path):
+    (tmp_path / "debug.ptx").write_text(
+        HEAD.replace("sm_90", "sm_90, debug")
+        + f".entry k() {{ {REGISTERS} mul.ftz.f32 %r1, %r2, %r3; add.u32 %r1, %r1, 1; }}"
+    )
+    ptx = rewrite(tmp_path / "debug.ptx", tmp_path)[0]
+    assert (ptx.count("mul.rn.ftz.f32"), ptx.count("add.u32 %r1")) == (2, 2)
+
+
+def test_function_shares_its_variables_with_its_copy(tmp_path):
+    function = ".func f() { .reg .b32 %r; .shared .u32 kept; st.shared.u32 [kept], 1; ret; }"
+    assert kernel(tmp_path, "call f;", function)[2]["coverage"] == "exact"
+    assert (tmp_path / "checked.ptx").read_text().count(".shared .u32 kept;") == 1
+
+
+def test_recursive_function_keeps_its_frame(tmp_path):
+    ptx, _, found = kernel(tmp_path, "call f;", ".func f() { call f; ret; }")
+    assert (found["coverage"], "f__gpuwhy" in ptx) == ("untraced-accesses", False)
+
+
 STEPS = [
+    "neg.s64 %d{a}, %d{b};",
+    "and.b64 %d{a}, %d{b}, -4;",
+    "mad.lo.s64 %d{a}, %d{b}, {n}, %d{c};",
     "add.s64 %d{a}, %d{b}, %d{c};",
     "sub.s64 %d{a}, %d{b}, %d{c};",
     "add.s64 %d{a}, %d{b}, {n};",

@@ -38,18 +38,19 @@ static const char help[] =
     "  gpuwhy sanitize --kernel-name kns=blur --leak-check full -- python train.py\n";
 
 enum {
+    OPTION_LAUNCH_COUNT = 'c',
+    OPTION_LAUNCH_SKIP = 's',
     OPTION_TOOL = FIRST_OWN_OPTION,
     OPTION_KERNEL_NAME,
     OPTION_KERNEL_NAME_EXCLUDE,
-    OPTION_LAUNCH_SKIP,
-    OPTION_LAUNCH_COUNT,
+
     OPTION_LEAK_CHECK,
     OPTION_SUPPRESSIONS,
     OPTION_ERROR_EXITCODE,
     OPTION_PRINT_LIMIT,
     OPTION_LOG_FILE,
     OPTION_HANG_AFTER,
-    OPTION_TARGET_PROCESSES
+    OPTION_IGNORED
 };
 
 struct sanitizing {
@@ -126,8 +127,7 @@ static struct error *take_option(void *context, int option, const char *value) {
     case OPTION_HANG_AFTER:
         return error_within("--hang-after", parse_seconds(value, &state->run.job.hang_after));
     default:
-        return same_text(value, "all") ? NULL
-                                       : error_create("--target-processes: all are always checked");
+        return NULL;
     }
 }
 
@@ -145,11 +145,18 @@ static int sanitize(int argc, char **argv) {
         {"print-limit", required_argument, NULL, OPTION_PRINT_LIMIT},
         {"log-file", required_argument, NULL, OPTION_LOG_FILE},
         {"hang-after", required_argument, NULL, OPTION_HANG_AFTER},
-        {"target-processes", required_argument, NULL, OPTION_TARGET_PROCESSES},
+        {"kernel-regex", required_argument, NULL, OPTION_KERNEL_NAME},
+        {"kernel-regex-exclude", required_argument, NULL, OPTION_KERNEL_NAME_EXCLUDE},
+        {"target-processes", required_argument, NULL, OPTION_IGNORED},
+        {"padding", required_argument, NULL, OPTION_IGNORED},
+        {"report-api-errors", required_argument, NULL, OPTION_IGNORED},
+        {"show-backtrace", required_argument, NULL, OPTION_IGNORED},
+        {"destroy-on-device-error", required_argument, NULL, OPTION_IGNORED},
+        {"nvtx", required_argument, NULL, OPTION_IGNORED},
         {0}};
     SCOPED(sanitizing_deinit)
     struct sanitizing state = {.run = DEFAULT_RUN, .checking.all_tools = true};
-    struct option_parser parser = {&sanitize_command, options, true, take_option, &state, NULL};
+    struct option_parser parser = {&sanitize_command, options, true, take_option, &state, "c:s:"};
     int status;
     if (!parse_options(&parser, argc, argv, &state.run.output, &status))
         return status;

@@ -62,8 +62,11 @@ static void describe_kernels(const struct facts *facts, enum coverage coverage, 
              "%s: ", row->level == LEVEL_GUARDS && !has_guards ? "not at all" : levels[row->level]);
     add_counted(&line, sum_of(facts, FACT_COVERAGE, F_KERNEL_COUNT, row->name), "kernel",
                 "kernels");
-    text_add(&line, " in ");
-    add_counted(&line, sum_of(facts, FACT_COVERAGE, F_LAUNCHES, row->name), "launch", "launches");
+    if (!facts_last_with(facts, FACT_GUARDING, F_WITH_GRAPHS)) {
+        text_add(&line, " in ");
+        add_counted(&line, sum_of(facts, FACT_COVERAGE, F_LAUNCHES, row->name), "launch",
+                    "launches");
+    }
     if (row->level != LEVEL_EXACT) {
         text_add(&line, ", %s", row->why);
         add_examples(&line, first,
@@ -119,16 +122,20 @@ void rule_coverage(const struct facts *facts, struct diagnosis *diagnosis) {
                   ((*finding)->cause == CAUSE_ILLEGAL_ADDRESS ||
                    (*finding)->cause == CAUSE_MISALIGNED_ADDRESS ||
                    (*finding)->cause == CAUSE_USE_AFTER_FREE || (*finding)->cause == CAUSE_LEAK);
-    bool is_whole = launches_at(facts, LEVEL_EXACT) && !launches_at(facts, LEVEL_PARTLY) &&
-                    !launches_at(facts, LEVEL_GUARDS);
+    bool none_chosen =
+        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, NULL) ==
+        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, know_coverage(COVERAGE_EXCLUDED)->name);
+    bool is_whole = total_launches(facts) && launches_at(facts, LEVEL_EXACT) &&
+                    !launches_at(facts, LEVEL_PARTLY) && !launches_at(facts, LEVEL_GUARDS);
     /* Anything less than every launch is no pass, and the coverage says how far it went. */
     if (failed || is_whole)
         check_add(diagnosis, TOPIC_MEMCHECK, failed ? CHECK_FAILED : CHECK_PASSED,
                   failed ? "errors were found" : diagnosis->coverage.items[first], NULL);
     else
         check_add(diagnosis, TOPIC_MEMCHECK, CHECK_SKIPPED,
-                  facts_first(facts, FACT_COVERAGE) ? "some kernels were not checked exactly"
-                                                    : "no kernel ran",
+                  !total_launches(facts) ? "no kernel ran"
+                  : none_chosen          ? "the options match no launch"
+                                         : "some kernels were not checked exactly",
                   NULL);
     if (fact_flag(facts_first(facts, FACT_SANITIZING), F_ALL_TOOLS))
         check_add(diagnosis, TOPIC_OTHER_TOOLS, CHECK_SKIPPED,

@@ -101,19 +101,9 @@ static void describe_count(struct finding *finding, const struct fact *fact) {
     fact_copy_field(finding->place, fact, F_COUNT);
 }
 
-/* A call on the host is placed at its own line. */
 static void place_at_caller(struct finding *finding, const struct fact *call) {
-    AUTO_FREE char *file = copy_text(fact_text(call, F_CALLER_LINE));
-    char *colon = file ? strrchr(file, ':') : NULL;
     finding_set_caller(finding, call);
-    if (fact_has(call, F_PYTHON_FILE)) {
-        fact_copy_as(finding->place, F_FILE, call, F_PYTHON_FILE);
-        fact_copy_as(finding->place, F_LINE, call, F_PYTHON_LINE);
-    } else if (colon) {
-        *colon = '\0';
-        fact_set_text(finding->place, F_FILE, file);
-        fact_set_integer(finding->place, F_LINE, strtol(colon + 1, NULL, 10));
-    }
+    fact_place_at_caller(finding->place, call);
 }
 
 static char *call_in_words(const struct fact *call) {

@@ -193,6 +193,10 @@ void fact_unset(struct fact *fact, enum field field);
 void fact_copy_field(struct fact *to, const struct fact *from, enum field field);
 void fact_copy_as(struct fact *to, enum field as, const struct fact *from, enum field field);
 
+/* Sets the file and line to those of the Python or host code that made `call`, if they are known.
+ */
+void fact_place_at_caller(struct fact *place, const struct fact *call);
+
 /* Readers take a null fact. What is absent reads as zero, false or null. */
 bool fact_has(const struct fact *fact, enum field field);
 int64_t fact_integer(const struct fact *fact, enum field field);

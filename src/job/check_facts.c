@@ -37,16 +37,7 @@ static void keep_unless_suppressed(const struct process *process, const struct f
                                    const char *check, struct facts *facts) {
     AUTO_FACTS scratch = {0};
     struct fact *place = facts_add_copy(&scratch, found->first);
-    AUTO_FREE char *host_line = copy_text(fact_text(place, F_CALLER_LINE));
-    char *colon = host_line ? strrchr(host_line, ':') : NULL;
-    if (fact_has(place, F_PYTHON_FILE)) {
-        fact_copy_as(place, F_FILE, place, F_PYTHON_FILE);
-        fact_copy_as(place, F_LINE, place, F_PYTHON_LINE);
-    } else if (colon) {
-        *colon = '\0';
-        fact_set_text(place, F_FILE, host_line);
-        fact_set_integer(place, F_LINE, strtol(colon + 1, NULL, 10));
-    }
+    fact_place_at_caller(place, place);
     if (!fact_has(place, F_KERNEL))
         fact_copy_as(place, F_KERNEL, place, F_CALLER);
     if (suppressions_match(&process->checking->suppressions, check, place))
@@ -60,7 +51,7 @@ static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts
     uint32_t offset = checked_kernel_at(ring, key >> 32)->sites;
     const char *end = ring->checks.store + RING_STORE_BYTES;
     const char *line = offset && offset < RING_STORE_BYTES ? ring->checks.store + offset : NULL;
-    for (uint32_t site = 1; line && site < ((uint32_t)key & ~KEY_OF_EMPTY_BOUNDS); site++) {
+    for (uint32_t site = 1; line && site < ((uint32_t)key & ~KEY_OF_FREED); site++) {
         line = memchr(line, '\n', (size_t)(end - line));
         line += line != NULL;
     }
@@ -121,14 +112,15 @@ static void add_violation(const struct process *process, struct row row, double 
     if (!row.violations->counted || !note->count)
         fact_set_flag(fact, F_LOWER_BOUND, true);
     struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
-    if (violation->bounds.size & SIZE_IS_RESTRICTED)
+    bool is_freed = violation->bounds.size == SIZE_OF_FREED;
+    if (violation->bounds.size & SIZE_IS_RESTRICTED && !is_freed)
         fact_set_flag(fact, F_RESTRICTED, true);
     bool is_buffer = !fact_has(fact, F_SPACE) || same_text(fact_text(fact, F_SPACE), "global");
     struct ring_known_buffer buffer =
         note->buffer.address ? note->buffer : recorded_buffer(process->ring, bounds);
     if (is_buffer && buffer.address)
         bounds = (struct bounds){buffer.address, buffer.bytes};
-    if (is_buffer && !violation->bounds.size)
+    if (is_freed)
         fact_set_flag(fact, F_FREED, true);
     if (bounds.size < SIZE_OF_NO_POINTER) {
         fact_set_integer(fact, F_BUFFER_OFFSET, (int64_t)(violation->address - bounds.start));
@@ -226,8 +218,8 @@ static void add_leaks(const struct process *process, struct facts *facts) {
 
 bool process_has_findings(const struct process *process) {
     const struct ring_checks *checks = &process->ring->checks;
-    for (size_t page = 0; page < RING_VIOLATION_PAGES && checks->violations[page].context; page++)
-        for (size_t i = 0; i < MOST_VIOLATIONS; i++)
+    for (size_t page = 0; page < RING_VIOLATION_PAGES; page++)
+        for (size_t i = 0; checks->violations[page].context && i < MOST_VIOLATIONS; i++)
             if (checks->violations[page].page.violations[i].key)
                 return true;
     return checks->misuse_count;

@@ -46,6 +46,8 @@ static void add_level(const struct process *process, enum coverage coverage, str
 void add_coverage(const struct process *process, struct facts *facts) {
     const struct ring_checks *checks = &process->ring->checks;
     struct fact *fact = process_fact(process, FACT_GUARDING, facts);
+    if (checks->has_graph_nodes)
+        fact_set_flag(fact, F_WITH_GRAPHS, true);
     fact_set_integer(fact, F_GUARDED, (int64_t)checks->guarded);
     fact_set_integer(fact, F_PADDED, (int64_t)checks->padded);
     fact_set_integer(fact, F_UNGUARDED, (int64_t)checks->unguarded);

@@ -130,6 +130,7 @@ struct ptx_module {
     struct arena arena;
     int architecture; /* 90 for sm_90a */
     bool is_opencl;
+    bool is_debug;
     uint32_t variable_count;
     ARRAY(struct ptx_item) items;
     ARRAY(struct ptx_function *) functions; /* those with a body */

@@ -201,6 +201,7 @@ static void parse_targets(struct parser *parser) {
         struct target target;
         if (parse_target(word, &target))
             parser->module->architecture = target.arch;
+        parser->module->is_debug |= same_text(word, "debug");
         parser->module->is_opencl |= same_text(word, "texmode_independent");
     } while (peek(parser) == ',');
 }

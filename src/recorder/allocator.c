@@ -49,21 +49,27 @@ static void empty_pool(struct checked_context *context) {
 
 static void retire(struct checked_context *context, struct buffer *buffer, uint64_t now) {
     canary_check(buffer);
-    bool was_shared = buffer->share_key;
+    /* The pool stands in for a framework's cache, or else should be hardly felt. */
+    uint64_t pool_limit = context->total_bytes / (caches_are_off() ? 2 : SMALL_SHARE);
+    bool must_go = buffer->share_key || buffer->capacity > pool_limit;
     sharing_end(buffer);
     if (buffer->kind == BUFFER_GUARDED &&
-        (was_shared || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
+        (must_go || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
         uint64_t began = session_time();
         unmap(buffer);
         unmaps_paid_until = (unmaps_paid_until > now ? unmaps_paid_until : now) +
                             (session_time() - began) * UNMAP_TIME_SHARE;
+        buffers_version++;
         buffer_list_add(&context->unmapped, buffer);
         if (context->unmapped.count > MOST_UNMAPPED)
             destroy(buffer_list_take(&context->unmapped, NULL));
         return;
     }
-    /* The pool stands in for a framework's cache, or else should be hardly felt. */
-    if (context->pooled_bytes > context->total_bytes / (caches_are_off() ? 2 : SMALL_SHARE))
+    if (must_go) {
+        destroy(buffer);
+        return;
+    }
+    if (context->pooled_bytes + buffer->capacity > pool_limit)
         empty_pool(context);
     buffer_list_add(bucket_of(context, buffer->capacity), buffer);
     context->pooled_bytes += buffer->capacity;
@@ -99,16 +105,14 @@ CUresult allocator_drain(const struct call *call, struct checked_context *contex
     return result;
 }
 
-/* The same without a wait, from CUDA 12.5 on: one event stands for the work of every stream. */
+/* The same without a wait. */
 static void collect_finished(struct checked_context *context) {
     if (the_tables->captures)
         return;
     if (context->closing.count && DRIVER(cuEventQuery, context->closed) == CUDA_SUCCESS)
         retire_all(context, &context->closing);
     if (!context->closing.count && context->waiting.count >= BATCH &&
-        (context->closed ||
-         DRIVER(cuEventCreate, &context->closed, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
-        DRIVER(cuCtxRecordEvent, context->handle, context->closed) == CUDA_SUCCESS)
+        checker_mark_work(context, &context->closed))
         move_all(&context->closing, &context->waiting);
 }
 
@@ -161,7 +165,7 @@ static struct buffer *make_padded(struct checked_context *context, uint64_t capa
 
 static struct buffer *find_room(struct checked_context *context, uint64_t bytes, bool may_make) {
     uint64_t guarded = context->granule ? round_up(bytes, context->granule) : 0;
-    uint64_t padded = round_up(bytes + 1, BUFFER_ALIGNMENT);
+    uint64_t padded = round_up(bytes + LEAST_PADDING, BUFFER_ALIGNMENT);
     struct buffer *buffer = take_pooled(context, BUFFER_GUARDED, guarded, bytes);
     bool may_guard =
         guarded && (bytes > context->granule / 2 || context->single_granules * context->granule <
@@ -175,10 +179,10 @@ static struct buffer *find_room(struct checked_context *context, uint64_t bytes,
 
 static struct buffer *hand_out(const struct call *call, struct buffer *buffer, uint64_t bytes) {
     bool is_guarded = buffer->kind == BUFFER_GUARDED;
-    uint64_t offset = is_guarded ? buffer->capacity - round_up(bytes, BUFFER_ALIGNMENT) : 0;
-    buffer->known =
-        (struct ring_known_buffer){buffer->base + offset, bytes,
-                                   .allocated_by = caller_at(call->thread, site_get(call, NULL))};
+
+    buffer->known = (struct ring_known_buffer){
+        is_guarded ? guarded_address(buffer, bytes) : buffer->base, bytes,
+        .allocated_by = caller_at(call->thread, site_get(call, NULL))};
     memset(buffer->suspects, 0, sizeof buffer->suspects);
     canary_set(buffer);
     (*(is_guarded ? &the_ring->checks.guarded : &the_ring->checks.padded))++;
@@ -220,6 +224,23 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
             *result = allocator_drain(call, context);
     }
     return NULL;
+}
+
+bool allocator_make_room(const struct call *call) {
+    struct checked_context *context;
+    bool has_waiting;
+    {
+        LOCKED;
+        context = checked_context_get(context_current());
+        has_waiting = context && context->waiting.count + context->closing.count;
+    }
+    if (has_waiting)
+        allocator_drain(call, context);
+    LOCKED;
+    bool has_pooled = context && context->pooled_bytes;
+    if (has_pooled)
+        empty_pool(context);
+    return has_waiting || has_pooled;
 }
 
 /* The driver has freed what it allocated, but mappings outlive their context. */

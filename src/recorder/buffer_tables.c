@@ -1,58 +1,60 @@
 /* Copies of the table of buffers in the GPU's memory, for kernels that load pointers. A kernel
- * keeps the copy that it was launched with, so new ones go round an area. The area starts with an
- * empty table. */
+ * keeps the copy that it was launched with, so new ones fill the two halves of an area in turn. The
+ * area starts with an empty table. */
 #include <stdlib.h>
 
 #include "recorder/buffers.h"
 
 enum {
-    MOST_ROWS = TABLE_AREA_BYTES / 4 / sizeof(struct buffer_row)
+    HALF = TABLE_AREA_BYTES / 2,
+    MOST_ROWS = HALF / 2 / sizeof(struct buffer_row)
 };
 
 static void add_row(struct buffer *buffer, void *context) {
     struct buffer_table *table = context;
-    the_ring->checks.table_was_cut |= table->count == MOST_ROWS;
-    if (table->count < MOST_ROWS)
-        table->rows[table->count++] =
-            (struct buffer_row){buffer->reach_start, buffer->reach_end - 1,
-                                buffer_bounds(buffer, buffer->known.address)};
-}
-
-static bool has_room(const struct checked_context *context) {
-    return context->table_end + sizeof(struct buffer_table) +
-               MOST_ROWS * sizeof(struct buffer_row) <=
-           context->tables + TABLE_AREA_BYTES;
-}
-
-/* The oldest copies can go once the GPU is done with all that it was given. */
-static void go_round(const struct call *call, struct checked_context *context) {
-    if (the_tables->captures)
+    /* Its address could serve a new buffer while the kernel runs. */
+    if (buffer->known.freed && (buffer->kind != BUFFER_GUARDED || buffer->mapping))
         return;
-    int mode = -1;
-    checker_leave(&mode);
-    CUresult waited = checker_wait(call, context);
-    checker_enter();
-    if (waited == CUDA_SUCCESS && !has_room(context))
-        context->table_end = context->tables + sizeof(struct buffer_table);
+    the_ring->checks.table_was_cut |= table->count == MOST_ROWS;
+    uint64_t end = buffer->kind == BUFFER_PADDED ? buffer->known.address + buffer->known.bytes
+                                                 : buffer->reach_end - 1;
+    if (table->count < MOST_ROWS)
+        table->rows[table->count++] = (struct buffer_row){
+            buffer->reach_start, end, buffer_bounds(buffer, buffer->known.address)};
 }
 
-CUdeviceptr buffer_table_for(const struct call *call, struct checked_context *context) {
+/* It never waits, as a running kernel may be waiting for this very launch. */
+static bool make_room(struct checked_context *context, size_t size) {
+    if (context->table_end + size <= context->tables + (context->in_second_half ? 2 * HALF : HALF))
+        return true;
+    if ((context->half_left && DRIVER(cuEventQuery, context->half_left) != CUDA_SUCCESS) ||
+        !checker_mark_work(context, &context->half_left))
+        return false;
+    context->in_second_half = !context->in_second_half;
+    context->table_end = context->tables + (context->in_second_half ? HALF : BUFFER_ALIGNMENT);
+    return true;
+}
+
+static bool upload(struct checked_context *context, struct buffer_table *table) {
+    table->count = 0;
+    buffers_each(add_row, table);
+    size_t size = sizeof *table + table->count * sizeof *table->rows;
+    if (!make_room(context, size))
+        return false;
+    table->own_address = context->table_end;
+    if (!checker_copy(context, table->own_address, (word)table, size))
+        return false;
+    context->table_end += size + -size % BUFFER_ALIGNMENT;
+    context->table_version = buffers_version;
+    context->table = table->own_address;
+    return true;
+}
+
+CUdeviceptr buffer_table_for(struct checked_context *context) {
     static struct buffer_table *table;
-    if (context->table_version == buffers_version)
-        return context->table;
-    if (!has_room(context))
-        go_round(call, context);
     table = table ? table : malloc(sizeof *table + MOST_ROWS * sizeof *table->rows);
-    if (table && has_room(context)) {
-        *table = (struct buffer_table){.own_address = context->table_end};
-        buffers_each(add_row, table);
-        size_t size = sizeof *table + table->count * sizeof *table->rows;
-        if (checker_copy(context, table->own_address, (word)table, size)) {
-            context->table_end += size + -size % BUFFER_ALIGNMENT;
-            context->table_version = buffers_version;
-            return context->table = table->own_address;
-        }
-    }
+    if (context->table_version == buffers_version || (table && upload(context, table)))
+        return context->table;
     the_ring->checks.table_was_cut = true;
     return context->tables;
 }

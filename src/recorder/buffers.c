@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 
 enum {
     MOST_FREED = 64
@@ -68,12 +69,18 @@ unsigned long long buffer_driver_id(uint64_t address) {
     return id;
 }
 
-/* The driver may have given a freed address to something that the checker does not see. */
+static bool host_can_read(uint64_t address) {
+    struct iovec there = {(void *)address, 1}; // NOLINT(performance-no-int-to-ptr)
+    return process_vm_readv(the_tables->pid, &(struct iovec){&(char){0}, 1}, 1, &there, 1, 0) == 1;
+}
+
+/* The driver, or malloc, may have given a freed address to something that the checker does not see.
+ */
 static bool forget_if_reused(struct buffer *buffer, uint64_t address) {
-    unsigned long long id = buffer && buffer->kind == BUFFER_FOREIGN && buffer->known.freed
-                                ? buffer_driver_id(address)
-                                : 0;
-    bool is_reused = id && id != buffer->driver_id;
+    if (!buffer || buffer->kind != BUFFER_FOREIGN || !buffer->known.freed)
+        return false;
+    unsigned long long id = buffer_driver_id(address);
+    bool is_reused = id ? id != buffer->driver_id : buffer->is_on_host && host_can_read(address);
     if (is_reused)
         buffers_remove(buffer);
     return is_reused;
@@ -119,10 +126,14 @@ static const struct buffer *neighbour(const struct buffer *buffer, uint64_t addr
 }
 
 struct bounds buffer_bounds(const struct buffer *buffer, uint64_t pointer) {
-    if (!buffer)
+    /* A pointer in the padding may be one just before the next buffer, as for indices from 1. */
+    if (!buffer ||
+        (buffer->kind == BUFFER_PADDED && pointer - buffer->known.address > buffer->known.bytes))
         return (struct bounds){0, SIZE_OF_NO_POINTER};
     uint64_t start = buffer->known.address;
-    uint64_t end = start + (buffer->known.freed ? 0 : buffer->known.bytes);
+    uint64_t end = start + buffer->known.bytes;
+    if (buffer->known.freed)
+        return (struct bounds){start, SIZE_OF_FREED};
     const struct buffer *other;
     /* The start of one variable is also the end of the one before. */
     if (buffer->kind == BUFFER_VARIABLE && pointer == start &&

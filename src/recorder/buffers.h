@@ -62,13 +62,16 @@ static inline bool buffer_is_own(const struct buffer *buffer) {
     return buffer && buffer->kind <= BUFFER_PADDED;
 }
 
-/* buffer_tables.c: the address of a table for kernels, as of now. It drops the lock to wait. */
-CUdeviceptr buffer_table_for(const struct call *call, struct checked_context *context);
+/* buffer_tables.c: the address of a table for kernels, as of now. */
+CUdeviceptr buffer_table_for(struct checked_context *context);
 
 /* guard_pages.c */
 
 enum {
-    BUFFER_ALIGNMENT = 512 /* what cudaMalloc gives, and textures need */
+    BUFFER_ALIGNMENT = 512, /* what cudaMalloc gives, and textures need */
+    /* Between buffers with no guard pages, so that a pointer just outside one is not in the next.
+     */
+    LEAST_PADDING = 64
 };
 
 /* 0 if the device cannot map memory by hand. */
@@ -80,15 +83,19 @@ void guard_unmap(struct buffer *buffer);
 void guard_release(struct buffer *buffer);
 /* Memory for a buffer of `buffer->capacity`. */
 bool guard_create(struct buffer *buffer);
+/* Where so many bytes start, to end as near to the mapping's end as their alignment allows. */
+uint64_t guarded_address(const struct buffer *buffer, uint64_t bytes);
 void guard_open_to_peers(struct buffer *buffer);
 void canary_set(struct buffer *buffer);
 void canary_check(struct buffer *buffer);
 
-/* allocator.c. These two take the lock themselves, as they may wait for the GPU. */
+/* allocator.c. The first three take the lock themselves, as they may wait for the GPU. */
 
 /* Null with `*result` 0 leaves the call to the driver. */
 struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult *result);
 CUresult allocator_drain(const struct call *call, struct checked_context *context);
+/* Gives all freed memory of the current context back to the driver. False if there was none. */
+bool allocator_make_room(const struct call *call);
 /* Frees what is left of a context that has ended. */
 void allocator_forget(struct checked_context *context);
 

@@ -31,6 +31,13 @@ CUresult checker_wait(const struct call *call, const struct checked_context *con
     return DRIVER(cuCtxSynchronize);
 }
 
+bool checker_mark_work(const struct checked_context *context, CUevent *event) {
+    WITH_CONTEXT(context->handle);
+    return !the_tables->captures &&
+           (*event || DRIVER(cuEventCreate, event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) &&
+           DRIVER(cuCtxRecordEvent, context->handle, *event) == CUDA_SUCCESS;
+}
+
 static struct ring_violations *take_page(const struct checked_context *context,
                                          CUdeviceptr *address) {
     for (size_t i = 0; i < RING_VIOLATION_PAGES; i++) {

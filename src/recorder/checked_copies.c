@@ -1,12 +1,13 @@
 /* Copies and memsets are held to their buffers on the host. A bad one fails, as most do without
  * gpuwhy, and moves nothing. */
+#include <string.h>
+
 #include "recorder/buffers.h"
 
 static bool fits(const struct call *call, enum misuse_kind kind, uint64_t address, uint64_t bytes) {
     LOCKED;
     const struct buffer *buffer = bytes ? buffers_find(address) : NULL;
-    /* malloc may since have taken the address of pinned memory. */
-    if (!buffer || buffer->kind == BUFFER_REGISTERED || (buffer->known.freed && buffer->is_on_host))
+    if (!buffer || buffer->kind == BUFFER_REGISTERED)
         return true;
     uint64_t offset = address - buffer->known.address;
     if (!buffer->known.freed && offset <= buffer->known.bytes &&
@@ -71,15 +72,17 @@ int check_COPY_SLICES(const struct call *call) {
                     from_slice));
 }
 
+static uint64_t element_bytes(const struct call *call) {
+    const char *name = call_row(call->binding->id)->symbol;
+    return strstr(name, "D32") ? 4 : strstr(name, "D16") ? 2 : 1;
+}
+
 int check_FILL(const struct call *call) {
-    enum call_id id = call->binding->id;
-    uint64_t width = id == CALL_cuMemsetD32_v2 || id == CALL_cuMemsetD32Async   ? 4
-                     : id == CALL_cuMemsetD16_v2 || id == CALL_cuMemsetD16Async ? 2
-                                                                                : 1;
-    return copy_if_it_fits(call, call->arguments[0], call->arguments[2] * width, 0, 0);
+    return copy_if_it_fits(call, call->arguments[0], call->arguments[2] * element_bytes(call), 0,
+                           0);
 }
 
 int check_FILL_ROWS(const struct call *call) {
     const word *w = call->arguments;
-    return copy_if_it_fits(call, w[0], rows_extent(w[3], w[4], w[1]), 0, 0);
+    return copy_if_it_fits(call, w[0], rows_extent(w[3] * element_bytes(call), w[4], w[1]), 0, 0);
 }

@@ -126,8 +126,7 @@ static bool append_checks(struct twin_launch *launch, const struct rewritten_ker
     return true;
 }
 
-void twin_launch_init(struct twin_launch *launch, const struct call *call,
-                      struct launch_request request) {
+void twin_launch_init(struct twin_launch *launch, struct launch_request request) {
     LOCKED;
     launch->twin = launch->storage = launch->parameters = NULL;
     launch->extra = NULL;
@@ -135,25 +134,27 @@ void twin_launch_init(struct twin_launch *launch, const struct call *call,
     launch->coverage = COVERAGE_UNSEEN_LOAD;
     const struct handle_entry *entry = handle_find(request.handle);
     struct checked_context *context = checked_context_get(request.context);
-    CUdeviceptr table = context ? context->graph_table : 0;
-    /* This comes first, as it may let go of the lock. */
-    if (table && entry && entry->twin && entry->kernel->rewritten->looks_up && !request.in_graph)
-        table = buffer_table_for(call, context);
-    if (!(entry = handle_find(request.handle)) || !entry->original)
+    if (!entry || !entry->original)
         entry = handle_of_kernel(request.handle);
     if (!entry || !entry->kernel)
         return;
     const struct checked_kernel *kernel = entry->kernel;
     struct given given = read_given(request.parameters, request.extra);
     launch->record = kernel_record(entry);
+    the_ring->checks.has_graph_nodes |= request.in_graph;
     launch->coverage = is_chosen(kernel) ? kernel->coverage : COVERAGE_EXCLUDED;
     if (know_coverage(launch->coverage)->level != LEVEL_GUARDS) {
         launch->checks.tally = context ? context->tally : 0;
-        launch->checks.table = table;
+
+        if (launch->checks.tally)
+            launch->checks.table = request.in_graph || !kernel->rewritten->looks_up
+                                       ? context->graph_table
+                                       : buffer_table_for(context);
         launch->checks.kernel_key = (uint64_t)kernel->number << 32;
         if (entry->twin && launch->checks.tally && find_bounds(launch, kernel, given) &&
             append_checks(launch, kernel->rewritten, given)) {
             launch->twin = entry->twin;
+
             context->graphs_look_up |= request.in_graph && kernel->rewritten->looks_up;
             context->violations->counted = false;
             return;
@@ -198,11 +199,10 @@ int check_LAUNCH(const struct call *call) {
         return call_driver(call);
     CUstream stream = stream_handle(call, has_config ? config->hStream : call_pointer(call, 8));
     __attribute__((cleanup(twin_launch_deinit))) struct twin_launch launch;
-    twin_launch_init(
-        &launch, call,
-        (struct launch_request){call_pointer(call, handle_at), call_pointer(call, parameters_at),
-                                has_extra ? call_pointer(call, parameters_at + 1) : NULL,
-                                context_of(stream), stream_is_capturing(stream)});
+    twin_launch_init(&launch, (struct launch_request){
+                                  call_pointer(call, handle_at), call_pointer(call, parameters_at),
+                                  has_extra ? call_pointer(call, parameters_at + 1) : NULL,
+                                  context_of(stream), stream_is_capturing(stream)});
     word arguments[CALL_WORDS];
     memcpy(arguments, call->arguments, sizeof arguments);
     if (launch.twin) {
@@ -222,8 +222,8 @@ int check_LAUNCH_GRAPH(const struct call *call) {
         if (context && context->tally)
             context->violations->counted = false;
         if (context && context->graphs_look_up && !stream_is_capturing(stream))
-            DRIVER(cuMemcpyAsync, context->graph_table, buffer_table_for(call, context),
-                   sizeof(uint64_t), stream);
+            DRIVER(cuMemcpyAsync, context->graph_table, buffer_table_for(context), sizeof(uint64_t),
+                   stream);
     }
     return call_driver(call);
 }

@@ -1,10 +1,12 @@
 /* The job's calls that make, free and ask about buffers. */
+#include <string.h>
+
 #include "recorder/buffers.h"
 #include "recorder/caller.h"
 #include "recorder/streams.h"
 
 enum {
-    LEAST_ALIGNMENT = 256,
+
     MOST_WAITING = 1024
 };
 
@@ -25,8 +27,9 @@ static void watch(const struct call *call, enum buffer_kind kind, uint64_t addre
         buffer.module = call_pointer(call, 2);
     else if (kind == BUFFER_FOREIGN)
         buffer.driver_id = buffer_driver_id(address);
-    buffer.is_on_host =
-        call->binding->id == CALL_cuMemAllocHost_v2 || call->binding->id == CALL_cuMemHostAlloc;
+    buffer.is_on_host = call->binding->id == CALL_cuMemAllocHost_v2 ||
+                        call->binding->id == CALL_cuMemHostAlloc ||
+                        call->binding->id == CALL_cuMemAllocManaged;
     the_ring->checks.unguarded += is_allocation;
     const struct buffer *old = kind == BUFFER_VARIABLE ? buffers_find(address) : NULL;
     if (address && bytes && !(old && old->known.address == address && old->known.bytes == bytes))
@@ -67,16 +70,22 @@ int check_ALLOCATE_PITCHED(const struct call *call) {
     return CUDA_SUCCESS;
 }
 
-/* One more byte keeps a pointer to its end from being the start of the next buffer. */
+/* What the checker has pooled may be what the call lacks. */
+int check_NEED_ROOM(const struct call *call) {
+    int result = call_driver(call);
+    return result == CUDA_ERROR_OUT_OF_MEMORY && allocator_make_room(call) ? call_driver(call)
+                                                                           : result;
+}
 int check_ALLOCATE_FOREIGN(const struct call *call) {
     enum call_id id = call->binding->id;
     uint64_t bytes = call->arguments[1];
     bool is_captured = (id == CALL_cuMemAllocAsync || id == CALL_cuMemAllocFromPoolAsync) &&
                        stream_is_capturing(stream_handle(
                            call, call_pointer(call, id == CALL_cuMemAllocAsync ? 2 : 3)));
-    int result = call_driver_with(call, 1, bytes + (bytes && bytes % LEAST_ALIGNMENT == 0));
+    int result = call_driver_with(
+        call, 1, bytes && bytes < SIZE_OF_NO_POINTER ? bytes + LEAST_PADDING : bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        return call_driver(call);
+        return check_NEED_ROOM(call);
     if (result == CUDA_SUCCESS)
         watch(call, is_captured ? BUFFER_CAPTURED : BUFFER_FOREIGN,
               *(uint64_t *)call_pointer(call, 0), bytes);
@@ -122,8 +131,15 @@ int check_END_CAPTURE(const struct call *call) {
     return result;
 }
 
+/* Its own free did not wait for the GPU, where that of any other caller does. */
+static bool comes_from_cache(struct ring_caller caller) {
+    const char *stack = caches_are_off() ? ring_text(the_ring, caller.stack) : NULL;
+    return stack && (strstr(stack, "/libc10_cuda.so") || strstr(stack, "/cupy_backends/"));
+}
+
 enum freeing {
     BY_DRIVER,
+    BY_DRIVER_IF_IT_CAN,
     REFUSED,
     LATER,
     NOW
@@ -146,30 +162,40 @@ static enum freeing note_free(const struct call *call, struct checked_context **
         buffers_remove(buffer);
         return BY_DRIVER;
     }
+    struct ring_caller caller = caller_of(call);
+    bool is_from_cache = comes_from_cache(caller);
     /* A framework's cache would have kept it for the graph that is being captured. */
-    if (the_tables->captures && caches_are_off())
+    if (the_tables->captures && is_from_cache)
         return LATER;
     regions_forget(buffer->reach_start, buffer->reach_end);
     buffer->known.freed = true;
-    buffer->known.freed_by = caller_of(call);
+    buffer->known.freed_by = caller;
     buffers_version++;
     if (!buffer_is_own(buffer)) {
         buffers_keep_freed(buffer);
-        return BY_DRIVER;
+        return BY_DRIVER_IF_IT_CAN;
     }
     *owner = buffer->context;
     buffer_list_add(&buffer->context->waiting, buffer);
-    bool may_wait = caches_are_off() || id == CALL_cuMemFreeAsync;
+    bool may_wait = (is_from_cache && the_ring->checks.torch_cache != CACHE_ON_AGAIN) ||
+                    id == CALL_cuMemFreeAsync;
     return may_wait && buffer->context->waiting.count < MOST_WAITING ? LATER : NOW;
 }
 
 int check_FREE(const struct call *call) {
     struct checked_context *owner = NULL;
     enum freeing freeing = note_free(call, &owner);
-    return freeing == BY_DRIVER ? call_driver(call)
-           : freeing == REFUSED ? CUDA_ERROR_INVALID_VALUE
-           : freeing == NOW     ? (int)allocator_drain(call, owner)
-                                : CUDA_SUCCESS;
+    if (freeing >= REFUSED)
+        return freeing == REFUSED ? CUDA_ERROR_INVALID_VALUE
+               : freeing == NOW   ? (int)allocator_drain(call, owner)
+                                  : CUDA_SUCCESS;
+    int result = call_driver(call);
+    LOCKED;
+    struct buffer *kept =
+        result && freeing == BY_DRIVER_IF_IT_CAN ? buffers_find(call->arguments[0]) : NULL;
+    if (kept && kept->kind == BUFFER_FOREIGN)
+        buffers_remove(kept);
+    return result;
 }
 
 /* What is pooled is as good as free. */

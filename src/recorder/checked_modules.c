@@ -248,3 +248,17 @@ int check_SET_ATTRIBUTE(const struct call *call) {
         call_driver_with(call, at, (word)entry->twin);
     return result;
 }
+
+/* Without a cubin to tell how many registers the kernel had, its twin may have more. A job that
+ * needs all its blocks to run at once must then start fewer. */
+int check_OCCUPANCY(const struct call *call) {
+    int result = call_driver(call);
+    LOCKED;
+    const struct handle_entry *entry = result ? NULL : handle_find(call_pointer(call, 1));
+    int *blocks = call_pointer(call, 0);
+    int of_original = entry && entry->twin ? *blocks : 0;
+    if (of_original &&
+        (call_driver_with(call, 1, (word)entry->twin) || !*blocks || *blocks > of_original))
+        *blocks = of_original;
+    return result;
+}

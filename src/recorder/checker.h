@@ -54,6 +54,8 @@ struct checked_context {
     CUdeviceptr table; /* the newest */
     CUdeviceptr table_end;
     uint64_t table_version;
+    bool in_second_half;
+    CUevent half_left; /* the GPU is done with the other half once it has come to this */
     bool graphs_look_up;
     /* For guard pages */
     size_t granule; /* 0 if the driver cannot map memory */
@@ -76,6 +78,8 @@ struct checked_context *checked_context_get(CUcontext handle);
 bool checker_copy(const struct checked_context *context, uint64_t to, uint64_t from, size_t bytes);
 /* Waits for all the job's work there. It must be called without the lock. */
 CUresult checker_wait(const struct call *call, const struct checked_context *context);
+/* Has one event stand for all the job's work there so far. False before CUDA 12.5. */
+bool checker_mark_work(const struct checked_context *context, CUevent *event);
 /* For the end of the process. It must be called without the lock. */
 void checker_finish(void);
 

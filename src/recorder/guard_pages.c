@@ -86,10 +86,14 @@ void guard_release(struct buffer *buffer) {
                buffer->capacity + 2 * gap_of(buffer));
 }
 
+uint64_t guarded_address(const struct buffer *buffer, uint64_t bytes) {
+    return buffer->base + buffer->capacity - bytes - -bytes % BUFFER_ALIGNMENT;
+}
+
 void canary_set(struct buffer *buffer) {
     uint64_t start = buffer->known.address + buffer->known.bytes;
     uint64_t end = buffer->base + buffer->capacity;
-    uint8_t pattern[BUFFER_ALIGNMENT];
+    uint8_t pattern[BUFFER_ALIGNMENT + LEAST_PADDING];
     /* The buffer before it in this place may have left enough. */
     bool is_set = start == end || (buffer->canary_start && buffer->canary_start <= start) ||
                   checker_copy(buffer->context, start,
@@ -100,7 +104,7 @@ void canary_set(struct buffer *buffer) {
 void canary_check(struct buffer *buffer) {
     uint64_t end = buffer->base + buffer->capacity;
     size_t length = end - buffer->canary_start;
-    uint8_t found[BUFFER_ALIGNMENT];
+    uint8_t found[BUFFER_ALIGNMENT + LEAST_PADDING];
     if (!length || !checker_copy(buffer->context, (word)found, buffer->canary_start, length))
         return;
     size_t first = 0;

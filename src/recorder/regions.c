@@ -63,8 +63,9 @@ static struct region *add(uint64_t start, uint64_t bytes) {
 }
 
 struct bounds region_bounds(uint64_t pointer, struct bounds otherwise) {
-    const struct region *own = count && otherwise.size ? region_at(pointer) : NULL;
-    const struct region *before = count && otherwise.size ? region_at(pointer - 1) : NULL;
+    const struct region *own = count && otherwise.size != SIZE_OF_FREED ? region_at(pointer) : NULL;
+    const struct region *before =
+        count && otherwise.size != SIZE_OF_FREED ? region_at(pointer - 1) : NULL;
     /* A pointer to the end of one may be the start of the next. */
     bool ends_one = before && before != own && !before->freed;
     if (ends_one && own && !own->freed)
@@ -73,7 +74,8 @@ struct bounds region_bounds(uint64_t pointer, struct bounds otherwise) {
     if (!own)
         return otherwise;
     uint64_t denial = own->denied ? SIZE_IS_RESTRICTED | (uint64_t)own->denied << DENIED_SHIFT : 0;
-    return (struct bounds){own->start, own->freed ? 0 : (own->end - own->start) | denial};
+    return (struct bounds){own->start,
+                           own->freed ? SIZE_OF_FREED : (own->end - own->start) | denial};
 }
 
 static nvtxMemHeapHandle_t add_heap(nvtxDomainHandle_t domain, const nvtxMemHeapDesc_t *heap) {

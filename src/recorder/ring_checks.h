@@ -88,6 +88,7 @@ struct ring_checks {
     uint64_t reused;
     uint32_t torch_cache;
     uint32_t shared_tensors;
+    ring_flag has_graph_nodes;
     ring_flag lost_findings;
     ring_flag table_was_cut;
     _Atomic uint32_t misuse_count;

@@ -89,8 +89,7 @@ static CUresult import(const struct handle *handle, CUdeviceptr *address) {
             !guard_map(&made))
             return CUDA_ERROR_INVALID_HANDLE;
         made.known.bytes = handle->bytes;
-        made.known.address =
-            made.base + made.capacity - handle->bytes - -handle->bytes % BUFFER_ALIGNMENT;
+        made.known.address = guarded_address(&made, handle->bytes);
         if (!(buffer = buffers_add(&made)))
             return CUDA_ERROR_OUT_OF_MEMORY;
     }

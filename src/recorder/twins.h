@@ -89,7 +89,6 @@ struct twin_launch {
 
 void twin_launch_deinit(struct twin_launch *launch);
 /* Both take the lock themselves. */
-void twin_launch_init(struct twin_launch *launch, const struct call *call,
-                      struct launch_request request);
+void twin_launch_init(struct twin_launch *launch, struct launch_request request);
 /* Makes the call with `arguments` if there is a twin, and as it was if not, or if that fails. */
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments);

@@ -82,12 +82,14 @@ static bool has_address(const struct ptx_statement *statement) {
     return false;
 }
 
-/* The hardware bounds textures and surfaces itself. The others move no data. */
+/* The hardware bounds textures and surfaces itself. An mbarrier is checked where it is set up. The
+ * others move no data. */
 static bool needs_no_check(const struct ptx_mnemonic *mnemonic) {
     return mnemonic->space == SPACE_PARAMETER || mnemonic->op == OP_FETCH ||
-           mnemonic->op == OP_HINT || mnemonic->op == OP_HANDSHAKE || op_is_pure(mnemonic->op) ||
-           starts_with(mnemonic->text, "su") || strstr(mnemonic->text, ".prefetch") ||
-           starts_with(mnemonic->text, "cp.async.mbarrier");
+           mnemonic->op == OP_HINT ||
+           (mnemonic->op == OP_HANDSHAKE && !starts_with(mnemonic->text, "mbarrier.init")) ||
+           op_is_pure(mnemonic->op) || starts_with(mnemonic->text, "su") ||
+           strstr(mnemonic->text, ".prefetch") || starts_with(mnemonic->text, "cp.async.mbarrier");
 }
 
 struct accesses accesses_of(const struct ptx_statement *statement) {
@@ -110,6 +112,10 @@ struct accesses accesses_of(const struct ptx_statement *statement) {
     } else if (starts_with(name, "cp.") && statement->operand_count >= 3 &&
                !strstr(name, ".tensor")) {
         (strstr(name, ".bulk") ? add_bulk_copy : add_async_copy)(&accesses, statement);
+    } else if (op == OP_HANDSHAKE) {
+        add(&accesses, statement, 0,
+            (struct access){
+                .space = mnemonic->space, .kind = ACCESS_WRITE, .bytes = sizeof(uint64_t)});
     } else if (starts_with(name, "ldmatrix") || starts_with(name, "stmatrix")) {
         add_matrix_rows(&accesses, statement);
     } else {

@@ -29,20 +29,35 @@ static const char *emit_are_same(struct copy *copy, struct bounds_in a, struct b
                       starts);
 }
 
+static const char *emit_is_plain(struct copy *copy, struct bounds_in bounds) {
+    return emit_value(copy, WIDTH_PREDICATE, "setp.lt.u64", "%s, %" PRIu64, bounds.size,
+                      SIZE_OF_NO_POINTER);
+}
+
 static struct bounds_in emit_converted(struct copy *copy, const struct ptx_mnemonic *conversion,
                                        struct bounds_in from) {
     AUTO_FREE char *opcode = format_text(
         "%.*s.u64", (int)(strrchr(conversion->text, '.') - conversion->text), conversion->text);
     const char *start = emit_value(copy, WIDTH_64, opcode, "%s", from.start);
-    const char *is_pointer = emit_value(copy, WIDTH_PREDICATE, "setp.lt.u64", "%s, %" PRIu64,
-                                        from.size, SIZE_OF_NO_POINTER);
+    const char *is_pointer = emit_is_plain(copy, from);
     from.start = emit_value(copy, WIDTH_64, "selp.b64", "%s, 0, %s", start, is_pointer);
     return from;
+}
+
+static struct bounds_in emit_whole_words(struct copy *copy, struct bounds_in from) {
+    const char *start = emit_value(copy, WIDTH_64, "and.b64", "%s, -4", from.start);
+    const char *end = emit_value(copy, WIDTH_64, "add.s64", "%s, %s", from.start, from.size);
+    end = emit_value(copy, WIDTH_64, "add.s64", "%s, 3", end);
+    end = emit_value(copy, WIDTH_64, "and.b64", "%s, -4", end);
+    struct bounds_in words = {start, emit_value(copy, WIDTH_64, "sub.s64", "%s, %s", end, start)};
+    return emit_choice(copy, emit_is_plain(copy, from), words, from);
 }
 
 /* Where two buffers' pointers meet, as in a + (b - a), the result is held to neither. */
 static struct bounds_in emit_combined(struct copy *copy, enum rule rule, struct bounds_in a,
                                       struct bounds_in b) {
+    if (rule == RULE_WHOLE_WORDS)
+        return emit_whole_words(copy, a);
     struct bounds_in mixed = emit_constant(copy, SIZE_OF_MIXED_POINTERS);
     if (rule == RULE_EITHER)
         return emit_choice(copy, emit_are_same(copy, a, b), a, mixed);
@@ -147,6 +162,8 @@ void emit_first_bounds(struct copy *copy) {
 }
 
 void emit_statement(struct copy *copy, const struct ptx_statement *statement) {
+    if (emit_as_product(copy, statement))
+        return;
     ptx_print_statement(statement, copy->out);
     text_append(copy->out, "\n", 1);
     uint32_t count;

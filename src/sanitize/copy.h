@@ -11,6 +11,8 @@ struct function_plan {
     struct origins origins;
     bool is_reached; /* from a kernel that is to be checked */
     bool is_copied;
+    ARRAY(const struct ptx_function *) callees;
+    size_t visited_for; /* a function's number + 1 */
     bool is_declared;
     /* These two hold for the functions that it calls as well. */
     bool looks_up;
@@ -25,6 +27,11 @@ enum width {
     WIDTHS
 };
 
+struct repeated_product {
+    const struct ptx_statement *product;
+    const char *factors[2];
+};
+
 struct copy {
     const struct function_plan *plans; /* by the functions' numbers */
     struct origins *origins;
@@ -33,6 +40,7 @@ struct copy {
     struct text *out;
     struct text slow_paths; /* that go after the function's end */
     struct arena names;
+    struct number_map products; /* from a register to its struct repeated_product */
     uint32_t temporaries[WIDTHS];
     uint32_t labels;
     uint32_t depth; /* of braces */
@@ -99,6 +107,14 @@ void emit_tested(struct copy *copy, const struct ptx_statement *statement);
 /* stretches.c: writes a run of statements that starts with an access, under one test for all its
  * accesses. Gives the statement after it. */
 const struct ptx_statement *emit_stretch(struct copy *copy, const struct ptx_statement *first);
+
+/* products.c */
+
+/* A product or sum of floats with no rounding mode. */
+bool may_be_fused(const struct ptx_statement *statement);
+void products_init(struct copy *copy);
+/* Writes what must come before a statement. True if that stands in for it. */
+bool emit_as_product(struct copy *copy, const struct ptx_statement *statement);
 
 /* calls.c */
 

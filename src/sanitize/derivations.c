@@ -11,6 +11,8 @@ static struct derivation read_mask(const struct ptx_statement *statement,
     const struct ptx_operand *mask = a->kind == OPERAND_INTEGER ? a : b;
     if (mask->kind != OPERAND_INTEGER)
         return (struct derivation){RULE_MASK, a, b, 0};
+    if ((statement->mnemonic->type.bits == 64 ? mask->number : (int32_t)mask->number) == -4)
+        return (struct derivation){RULE_WHOLE_WORDS, .a = mask == a ? b : a};
     return (struct derivation){mask->number & pointer_bit(statement->mnemonic) ? RULE_COPY
                                                                                : RULE_NUMBER,
                                .a = mask == a ? b : a};
@@ -55,6 +57,11 @@ static struct derivation read_arithmetic(const struct ptx_statement *statement) 
         return (struct derivation){RULE_SUBTRACT, a, b, 0};
     case OP_AND:
         return read_mask(statement, a, b);
+    case OP_MULTIPLY:
+    case OP_DIVIDE:
+    case OP_SHIFT_LEFT:
+    case OP_SHIFT_RIGHT:
+        return (struct derivation){RULE_SCALE, a, b, 0};
     case OP_MINIMUM:
     case OP_MAXIMUM:
         return (struct derivation){RULE_EITHER, a, b, 0};

@@ -7,7 +7,7 @@ typedef ulong uint64_t;
 #include <stdint.h>
 #endif
 
-/* Sizes, with a start of 0, that let every real address pass. A freed buffer has size 0. */
+/* Sizes, with a start of 0, that let every real address pass.  */
 #define SIZE_OF_NO_POINTER ((uint64_t)1 << 62)
 #define SIZE_OF_MIXED_POINTERS (SIZE_OF_NO_POINTER + 1)
 
@@ -16,11 +16,12 @@ typedef ulong uint64_t;
 #define SIZE_IS_RESTRICTED ((uint64_t)1 << 63)
 #define DENIED_SHIFT 58
 #define ALL_DENIED 7U
+#define SIZE_OF_FREED (SIZE_IS_RESTRICTED | (uint64_t)ALL_DENIED << DENIED_SHIFT)
 #define PLAIN_SIZE(size)                                                                           \
     ((size)&SIZE_IS_RESTRICTED ? (size) & (((uint64_t)1 << DENIED_SHIFT) - 1) : (size))
 
 /* A site that uses a freed buffer, and overruns another, has two findings. */
-#define KEY_OF_EMPTY_BOUNDS ((uint32_t)1 << 31)
+#define KEY_OF_FREED ((uint32_t)1 << 31)
 
 enum {
     MOST_POINTER_SLOTS = 48,

@@ -1,7 +1,7 @@
 #include "sanitize/origins.h"
 
 enum {
-    DEEPEST_ORIGIN = 3,
+    DEEPEST_ORIGIN = 4,
     MOST_PASSES = 64
 };
 
@@ -33,7 +33,8 @@ uint32_t origin_of(struct origins *origins, const struct ptx_operand *operand) {
 }
 
 const struct ptx_variable *origin_variable(const struct origins *origins, uint32_t origin) {
-    while (origin_at(origins, origin)->rule == RULE_CONVERT)
+    while (origin_at(origins, origin)->rule == RULE_CONVERT ||
+           origin_at(origins, origin)->rule == RULE_WHOLE_WORDS)
         origin = origin_at(origins, origin)->a;
     return origin_at(origins, origin)->variable;
 }
@@ -48,6 +49,17 @@ static uint64_t parameter_key(const struct ptx_statement *load, uint32_t which) 
                      (uint64_t)parameter_offset(load, which));
 }
 
+/* Such as b - a, which may lead from one buffer to another however it is scaled. */
+static const struct ptx_operand *distance_among(struct origins *origins,
+                                                const struct ptx_operand *factors) {
+    for (size_t i = 0; i < 2; i++) {
+        uint32_t index = origin_of(origins, &factors[i]);
+        if (origin_at(origins, index)->is_distance)
+            return &factors[i];
+    }
+    return NULL;
+}
+
 struct derivation derivation_of(struct origins *origins, const struct ptx_statement *statement,
                                 uint32_t which) {
     uint32_t count;
@@ -58,6 +70,14 @@ struct derivation derivation_of(struct origins *origins, const struct ptx_statem
         return (struct derivation){origin ? RULE_PARAMETER : RULE_LOOK_UP,
                                    .origin = (uint32_t)origin};
     }
+    bool multiplies =
+        found.rule == RULE_SCALE || (found.a && statement->mnemonic->op == OP_MULTIPLY_ADD);
+    const struct ptx_operand *distance =
+        multiplies ? distance_among(origins, &statement->operands[1]) : NULL;
+    if (found.rule == RULE_SCALE)
+        return (struct derivation){distance ? RULE_MASK : RULE_NUMBER, .a = distance};
+    if (distance)
+        return (struct derivation){RULE_ADD, found.a, distance, 0};
     if ((found.rule == RULE_ADD || found.rule == RULE_SUBTRACT) &&
         origin_of(origins, found.b) == ORIGIN_NUMBER)
         return (struct derivation){RULE_COPY, .a = found.a};
@@ -88,8 +108,12 @@ static uint32_t result_origin(struct origins *origins, const struct ptx_statemen
     if (conversion && origin_at(origins, a)->conversion &&
         origin_at(origins, a)->conversion->space == conversion->space)
         return origin_at(origins, a)->a;
+    bool is_distance = from.rule == RULE_SUBTRACT
+                           ? origin_at(origins, a)->rule == RULE_PARAMETER &&
+                                 origin_at(origins, b)->rule == RULE_PARAMETER
+                           : from.rule == RULE_MASK && origin_at(origins, a)->is_distance;
     return intern(origins, hash_pair(a, conversion ? conversion->number : b),
-                  (struct origin){from.rule, .conversion = conversion, a, b, depth});
+                  (struct origin){from.rule, .conversion = conversion, a, b, depth, is_distance});
 }
 
 #define each_register_result(statement, result, which, function)                                   \
@@ -151,7 +175,8 @@ static bool repeat_until_still(bool (*pass)(struct origins *), struct origins *o
 bool origins_init(struct origins *origins, const struct ptx_function *function, size_t most_slots) {
     size_t table_size = (function->register_count + 1) * sizeof(uint32_t);
     *origins = (struct origins){function, .of_register = allocate(table_size),
-                                .shadow_of_register = allocate(table_size)};
+                                .shadow_of_register = allocate(table_size),
+                                .is_address = allocate(table_size)};
     while (origins->list.count < FIRST_FIXED_ORIGIN)
         (void)array_push(&origins->list);
     list_parameters(origins, most_slots);
@@ -167,6 +192,7 @@ void origins_deinit(struct origins *origins) {
     free(origins->list.items);
     free(origins->slots.items);
     free(origins->of_register);
+    free(origins->is_address);
     free(origins->shadow_of_register);
     number_map_deinit(&origins->known);
 }
@@ -180,22 +206,26 @@ static void need_fixed(struct origins *origins, uint32_t index, bool is_address)
     }
     origin->slot.is_address |= is_address;
     if (origin->depth) {
-        need_fixed(origins, origin->a, false);
+        need_fixed(origins, origin->a, is_address && origin->rule < RULE_ADD);
         need_fixed(origins, origin->b, false);
     }
 }
 
 void origins_need(struct origins *origins, const struct ptx_operand *operand, bool is_address) {
     uint32_t origin = origin_of(origins, operand);
-    if (!operand || origin != ORIGIN_VARYING)
+    if (!operand || origin != ORIGIN_VARYING) {
         need_fixed(origins, origin, is_address);
-    else if (!origins->shadow_of_register[operand->index])
+        return;
+    }
+    if (!origins->shadow_of_register[operand->index])
         origins->shadow_of_register[operand->index] = ++origins->shadow_count;
+    origins->address_count += is_address && !origins->is_address[operand->index];
+    origins->is_address[operand->index] |= is_address;
 }
 
 /* Backwards, as a value is mostly written before it is used. */
 static bool spread_needs(struct origins *origins) {
-    uint32_t before = origins->shadow_count;
+    uint32_t before = origins->shadow_count + origins->address_count;
     for (size_t i = origins->function->statements.count; i-- > 0;) {
         const struct ptx_statement *statement = &origins->function->statements.items[i];
         uint32_t count;
@@ -206,12 +236,15 @@ static bool spread_needs(struct origins *origins) {
                 continue;
             struct derivation from = derivation_of(origins, statement, which);
             origins->looks_up |= from.rule == RULE_LOOK_UP;
-            need_fixed(origins, from.origin, false);
-            origins_need(origins, from.a, false);
-            origins_need(origins, from.b, false);
+            /* Of a sum, either part may be the number. */
+            bool is_address = origins->is_address[results[which].index] &&
+                              (from.rule < RULE_ADD || from.rule > RULE_MASK);
+            need_fixed(origins, from.origin, is_address);
+            origins_need(origins, from.a, is_address);
+            origins_need(origins, from.b, is_address);
         }
     }
-    return origins->shadow_count != before;
+    return origins->shadow_count + origins->address_count != before;
 }
 
 bool origins_settle(struct origins *origins) {

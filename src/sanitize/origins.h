@@ -15,7 +15,9 @@ enum rule {
     RULE_PARAMETER,
     RULE_LOOK_UP, /* by its own value, in the table of buffers */
     RULE_COPY,
-    RULE_CONVERT, /* to another address space */
+    RULE_CONVERT,     /* to another address space */
+    RULE_WHOLE_WORDS, /* an atomic on a byte works on the word that holds it */
+    RULE_SCALE,       /* only read_derivation() gives it */
     RULE_ADD,
     RULE_SUBTRACT,
     RULE_MASK, /* it may keep a pointer, or only its low bits */
@@ -48,6 +50,7 @@ struct origin {
     uint32_t a;
     uint32_t b;
     uint32_t depth;
+    bool is_distance; /* between two parameters */
 };
 
 struct origins {
@@ -57,6 +60,8 @@ struct origins {
     uint32_t *of_register;
     uint32_t *shadow_of_register; /* from 1; or 0 if it needs none */
     uint32_t shadow_count;
+    bool *is_address; /* of each register that has a shadow */
+    uint32_t address_count;
     ARRAY(uint32_t) slots; /* the parameters whose bounds the caller must pass */
     uint32_t parameter_bytes;
     bool looks_up;

@@ -42,13 +42,13 @@ static void need_bounds(const struct function_plan *plans, struct function_plan 
         if (!callee && statement->kind == STATEMENT_INSTRUCTION &&
             statement->mnemonic->op == OP_CALL)
             plan->has_untraced |= is_unchecked_call(statement);
-        /* All that the callee may come to need, as it may in turn call this function. */
+        /* All that the callee may come to need, as it may not have been looked at yet. */
         for (size_t i = 0; callee && i < callee->origins.list.count; i++)
             if (callee->origins.list.items[i].rule == RULE_PARAMETER)
                 origins_need(origins,
                              passed_pointer(origins->function, statement,
                                             callee->origins.list.items[i].slot),
-                             false);
+                             callee->origins.list.items[i].slot.is_address);
     }
 }
 
@@ -58,22 +58,36 @@ static void reach_from(struct function_plan *plans, const struct ptx_function *k
     plans[kernel->number].is_reached = true;
     while (waiting.count) {
         const struct ptx_function *function = waiting.items[--waiting.count];
-        struct function_plan *plan = &plans[function->number];
-        int64_t slots = slots_that_fit(function);
-        plan->is_copied = slots >= 0 && origins_init(&plan->origins, function, (size_t)slots);
         each_item (statement, &function->statements) {
             const struct ptx_function *callee =
                 statement->kind == STATEMENT_INSTRUCTION && statement->mnemonic->op == OP_CALL
                     ? called_function(statement)
                     : NULL;
-            if (!callee || !callee->has_body || callee->is_kernel ||
-                plans[callee->number].is_reached)
+            if (!callee || !callee->has_body || callee->is_kernel)
                 continue;
+            *array_push(&plans[function->number].callees) = callee;
+            if (!plans[callee->number].is_reached)
+                *array_push(&waiting) = callee;
             plans[callee->number].is_reached = true;
-            *array_push(&waiting) = callee;
         }
     }
     free(waiting.items);
+}
+
+/* A copy's frame is larger, and would overflow a stack that was sized for the original's. */
+static bool is_recursive(struct function_plan *plans, const struct ptx_function *function) {
+    ARRAY(size_t) waiting = {0};
+    *array_push(&waiting) = function->number;
+    while (waiting.count) {
+        const struct function_plan *plan = &plans[waiting.items[--waiting.count]];
+        each_item (callee, &plan->callees) {
+            if (plans[(*callee)->number].visited_for != function->number + 1)
+                *array_push(&waiting) = (*callee)->number;
+            plans[(*callee)->number].visited_for = function->number + 1;
+        }
+    }
+    free(waiting.items);
+    return plans[function->number].visited_for == function->number + 1;
 }
 
 /* Gives whether anything changed. */
@@ -102,6 +116,13 @@ struct error *plans_init(struct plans *plans, const struct ptx_module *module,
     each_item (function, &module->functions)
         if ((*function)->is_kernel && kernel_filter_takes(filter, (*function)->name))
             reach_from(plans->items, *function);
+    each_item (function, &module->functions) {
+        struct function_plan *plan = &plans->items[(*function)->number];
+        int64_t slots = plan->is_reached ? slots_that_fit(*function) : -1;
+        plan->is_copied = slots >= 0 &&
+                          ((*function)->is_kernel || !is_recursive(plans->items, *function)) &&
+                          origins_init(&plan->origins, *function, (size_t)slots);
+    }
     each_item (plan, plans) {
         if (!plan->is_copied)
             continue;
@@ -116,7 +137,9 @@ struct error *plans_init(struct plans *plans, const struct ptx_module *module,
 }
 
 void plans_deinit(struct plans *plans) {
-    each_item (plan, plans)
+    each_item (plan, plans) {
         origins_deinit(&plan->origins);
+        free(plan->callees.items);
+    }
     free(plans->items);
 }

@@ -84,6 +84,7 @@ static void add_checked_body(struct rewriting *rewriting, const struct ptx_funct
                         .sites = &rewriting->sites,
                         .out = &body,
                         .depth = 1};
+    products_init(&copy);
     emit_first_bounds(&copy);
     /* The first and last statements are its braces. */
     const struct ptx_statement *end = copy.statements + function->statements.count - 1;
@@ -104,11 +105,42 @@ static void add_checked_body(struct rewriting *rewriting, const struct ptx_funct
         text_add(out, "bra $gw_end;\n%s$gw_end:\n", text_view(&copy.slow_paths));
     text_add(out, "}\n");
     text_deinit(&copy.slow_paths);
+    number_map_deinit(&copy.products);
     arena_deinit(&copy.names);
 }
 
-static void add_function(struct rewriting *rewriting, const struct ptx_function *written,
+/* The function and its copy must share its variables, as one kernel may call both. */
+static void hoist_variables(struct ptx_function *function, struct text *out) {
+    each_item (statement, &function->statements) {
+        if (statement->kind != STATEMENT_TEXT || function->is_kernel ||
+            !(bytes_start_with(statement->text, ".shared") ||
+              bytes_start_with(statement->text, ".global")))
+            continue;
+        ptx_print_statement(statement, out);
+        text_add(out, "\n");
+        statement->text.size = 0;
+    }
+}
+
+/* ptxas fuses nothing in a debug build, and must not start to. */
+static void fix_rounding(struct ptx_module *module, struct ptx_function *function) {
+    each_item (statement, &function->statements) {
+        if (!may_be_fused(statement))
+            continue;
+        struct ptx_mnemonic *rounded =
+            arena_copy(&module->arena, statement->mnemonic, sizeof *rounded);
+        AUTO_FREE char *text = format_text("%.3s.rn%s", rounded->text, rounded->text + 3);
+        rounded->text = arena_text(&module->arena, text, strlen(text));
+        statement->mnemonic = rounded;
+    }
+}
+
+static void add_function(struct rewriting *rewriting, struct ptx_function *written,
                          struct text *out) {
+    if (rewriting->module.is_debug)
+        fix_rounding(&rewriting->module, written);
+    if (written->has_body && rewriting->plans.items[written->number].is_copied)
+        hoist_variables(written, out);
     ptx_print_head(written, out);
     if (written->has_body)
         add_register_limit(rewriting, written, out);

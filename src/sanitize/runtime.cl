@@ -24,7 +24,7 @@ static void describe(volatile global struct violation *violation, ulong address,
 
 static void report(global struct tally *tally, ulong key, ulong address, uint bytes, ulong start,
                    ulong size) {
-    key |= size ? 0 : KEY_OF_EMPTY_BOUNDS;
+    key |= size == SIZE_OF_FREED ? KEY_OF_FREED : 0;
     uint row = ((uint)key + (uint)(key >> 32) * 97) % MOST_VIOLATIONS;
     ulong found;
 #pragma nounroll

@@ -104,7 +104,7 @@ static const struct ptx_operand *early_pointer(const struct stretch *stretch, st
     struct origins *origins = stretch->copy->origins;
     while (value.writer != BEFORE && origin_of(origins, value.operand) == ORIGIN_VARYING) {
         struct derivation from = derivation_of(origins, &stretch->statements[value.writer], 0);
-        if (from.rule != RULE_COPY)
+        if (from.rule != RULE_COPY || !from.a)
             return NULL;
         value = value_at(stretch, from.a, value.writer);
     }

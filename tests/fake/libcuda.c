@@ -252,6 +252,15 @@ CUresult cuEventCreate(CUevent *event, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
+/* The checker's way to wait for every stream. Here it waits at once. */
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+    return context && event ? synchronize(NULL) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    return event->reached == event->recorded ? gpu_error() : CUDA_ERROR_NOT_READY;
+}
+
 static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, unsigned shared,
                        CUstream stream, void **parameters) {
     if (!function)

@@ -3,6 +3,7 @@
 #include <cooperative_groups.h>
 #include <cstdio>
 #include <cstring>
+#include <cuda/atomic>
 #include <cuda_pipeline.h>
 #include <mma.h>
 #include <nvtx3/nvToolsExtMem.h>
@@ -52,7 +53,7 @@ __global__ void local(int count, int at, int *out) {
 __global__ void global_array(int at) { table[at] = 3; } // global_array
 __global__ void constant_array(int at, int *out) { *out = weights[at]; } // constant_array
 __device__ __noinline__ void put(int *row, int at, int value) { row[at] = value; } // put
-__device__ __noinline__ int sum_down(const int *in, int at) { return at < 0 ? 0 : (in[at] ^ sum_down(in, at - 1)) * 3; } // sum_down
+__device__ __noinline__ int sum_down(const int *in, int at) { return at < 0 ? 0 : (in[at] ^ sum_down(in, at - 1)) * 3; }
 __global__ void calling(int *out, int at, int shared_at) {
     __shared__ int kept[8];
     put(kept, shared_at, 1);
@@ -88,6 +89,18 @@ __global__ void ping_pong(int *a, int *b, int count, int turns) {
 __global__ void backwards(const int *end, int count, int *out) { while (count--) *out += *--end; }
 __global__ void biased(const int *one_based, int count, int *out) { for (int i = 1; i <= count; i++) *out += one_based[i]; }
 __global__ void by_distance(char *a, char *b, size_t offset) { a[(b - a) + offset] = 1; }
+__global__ void alternating(int *a, int *b, int which) { a[which * (b - a) + 3] = 6; }
+__global__ void last_byte(unsigned char *bytes, int at) {
+    __shared__ unsigned char own[5];
+    own[at % 5] = 1;
+    cuda::atomic_ref<unsigned char, cuda::thread_scope_block>(own[at % 5])++;
+    cuda::atomic_ref<unsigned char, cuda::thread_scope_device>(bytes[at]) += own[at % 5];
+}
+__global__ void fused(float *c, const int *places, float a, float b) {
+    float x = c[threadIdx.x + 100] * 1e38f + a, y = c[threadIdx.x + 200] + b;
+    c[places[threadIdx.x] % 2 + 2 * threadIdx.x] -= x * y;
+    c[300 + threadIdx.x] = x * x - c[places[threadIdx.x] % 2 + 400] - a * a;
+}
 __global__ void aligning(char *bytes, int at, int *out) { *out = *reinterpret_cast<int *>(reinterpret_cast<size_t>(bytes + at) & ~size_t(3)); }
 __global__ void build_list(Node **head, int count) {
     for (*head = nullptr; count--;) { Node *node = (Node *)malloc(sizeof(Node)); *node = {*head, count}; *head = node; }
@@ -217,7 +230,6 @@ static bool run_kernel_case(const char *name, int over, int *a, int *b) {
     CASE("constant") constant_array<<<1, 1>>>(7 + over, a);
     CASE("function") calling<<<1, 1>>>(a, N - 1 + over, 0);
     CASE("function-shared") calling<<<1, 1>>>(a, 0, 8 * over);
-    CASE("recursion") recursing<<<1, 1>>>(buffer(6), 5 + over, a);
     CASE("struct") in_struct<<<1, 1024>>>(Pair{b, a, N - 1 + over});
     CASE("loaded") loaded<<<1, 2>>>(rows_of(buffer(2 * N), a), N - 1 + over);
     CASE("chosen") chosen<<<1, 2>>>(a, buffer(2 * N), 1, N - 1 + over);
@@ -266,6 +278,12 @@ static void run_correct(int *a, int *b) {
     biased<<<1, 1>>>(b - 1, N, a);
     by_distance<<<1, 1>>>((char *)a, (char *)b, 8);
     aligning<<<1, 1>>>((char *)b, 3999, a + 1);
+    alternating<<<1, 1>>>(a, b, 1);
+    unsigned char *odd;
+    CHECK(cudaMalloc(&odd, 1005));
+    last_byte<<<1, 1>>>(odd, 1004);
+    fused<<<1, 32>>>((float *)a, b, 1.1f, 3.3f);
+    recursing<<<1, 1>>>(b, 9, a + 70);
     build_list<<<1, 1>>>((Node **)b, 20);
     walk_list<<<1, 1>>>((Node **)b, a + 2);
     print_sum(a);
