@@ -82,7 +82,7 @@ class Sanitizers:
         row("launch, us", *times["launch"])
 
     def training(self, command: list[str]) -> None:
-        times = self.steady(command, {"step": (10, 2)})["step"]
+        times = self.steady(command, {"step": (20, 2)})["step"]
         row(f"PyTorch training step, ms{self.note_on_last_run(exact=False)}", *times, "1.5x")
 
     def whole_process(self, command: list[str]) -> None:

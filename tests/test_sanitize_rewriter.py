@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import DATA, HELPERS, NVCC
+from harness import DATA, HELPERS, NVCC, ROOT
 
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
 REGISTERS = ".reg .b64 %d<9>; .reg .b32 %r<9>; .reg .pred %p<3>;"
@@ -84,6 +84,14 @@ def test_twins_fit_as_many_threads_as_their_kernels(tmp_path):
     for name in kernels:
         units = [-(-int(used[which]) // 8) for which in (name, f"{name}__gpuwhy")]
         assert units[1] <= max(units[0], 4), name
+
+
+def test_line_for_standard_calls_assembles(tmp_path):
+    header = (ROOT / "src" / "sanitize" / "exchange.h").read_text()
+    line = re.search(r'STANDARD_CALLS\W+"(.*)\\n"', header)[1]
+    ptx = rewrite(HELPERS / "range_profile.ptx", tmp_path)[0]
+    (tmp_path / "again.ptx").write_text(ptx + line)
+    subprocess.run([NVCC.with_name("ptxas"), "-arch=sm_90", "again.ptx"], cwd=tmp_path, check=True)
 
 
 def test_lines_come_back_from_a_cubin(tmp_path):

@@ -83,16 +83,10 @@ static struct ring_known_buffer recorded_buffer(const struct ring *ring, struct 
     return (struct ring_known_buffer){0};
 }
 
-struct row {
-    const struct ring_violations *violations;
-    size_t index;
-    uint64_t order;
-};
-
-static void add_violation(const struct process *process, struct row row, double time,
-                          struct facts *facts) {
-    const struct violation *violation = &row.violations->page.violations[row.index];
-    const struct ring_violation_note *note = &row.violations->notes[row.index];
+static void add_violation(const struct process *process, const struct ring_violations *violations,
+                          size_t index, double time, struct facts *facts) {
+    const struct violation *violation = &violations->page.violations[index];
+    const struct ring_violation_note *note = &violations->notes[index];
     AUTO_FACTS found = {0};
     struct fact *fact = add_site(process->ring, violation->key, &found);
     AUTO_FREE char *kernel = checked_kernel_name(process->ring, violation->key >> 32);
@@ -100,7 +94,7 @@ static void add_violation(const struct process *process, struct row row, double 
         stored_text(process->ring, checked_kernel_at(process->ring, violation->key >> 32)->binary);
     fact_set_integer(fact, F_PID, process->pid);
     fact_set_real(fact, F_TIME, os_wall_time_of(time));
-    set_device(fact, process->ring, row.violations->context);
+    set_device(fact, process->ring, violations->context);
     fact_set_text(fact, F_KERNEL, kernel);
     fact_set_text(fact, F_BINARY, binary);
     fact_set_triple(fact, F_BLOCK, violation->block);
@@ -109,7 +103,7 @@ static void add_violation(const struct process *process, struct row row, double 
     fact_set_integer(fact, F_BYTES, (int64_t)violation->bytes);
     uint64_t count = note->count > violation->count ? note->count : violation->count;
     fact_set_integer(fact, F_COUNT, count ? (int64_t)count : 1);
-    if (!row.violations->counted || !note->count)
+    if (!violations->counted || !note->count)
         fact_set_flag(fact, F_LOWER_BOUND, true);
     struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
     bool is_freed = violation->bounds.size == SIZE_OF_FREED;
@@ -131,28 +125,17 @@ static void add_violation(const struct process *process, struct row row, double 
     keep_unless_suppressed(process, &found, SUPPRESS_ACCESS, facts);
 }
 
-static int compare_rows(const void *left, const void *right) {
-    const struct row *a = left;
-    const struct row *b = right;
-    return (a->order > b->order) - (a->order < b->order);
-}
-
 /* The GPU gives their order, and the host the time at which it saw some of them. */
 static void add_violations(const struct process *process, const struct ring_violations *violations,
                            struct facts *facts) {
-    ARRAY(struct row) rows = {0};
-    for (size_t i = 0; i < MOST_VIOLATIONS; i++)
-        if (violations->page.violations[i].key)
-            *array_push(&rows) = (struct row){violations, i, violations->page.violations[i].order};
-    if (rows.count)
-        qsort(rows.items, rows.count, sizeof *rows.items, compare_rows);
     double time = process->began;
-    each_item (row, &rows) {
-        double seen = ring_seconds(violations->notes[row->index].time);
+    for (size_t i = 0; i < MOST_VIOLATIONS; i++) {
+        if (!violations->page.violations[i].key)
+            continue;
+        double seen = ring_seconds(violations->notes[i].time);
         time = (seen > time ? seen : time) + 1e-6;
-        add_violation(process, *row, time, facts);
+        add_violation(process, violations, i, time, facts);
     }
-    free(rows.items);
 }
 
 static void add_misuse(const struct process *process, const struct ring_misuse *misuse,

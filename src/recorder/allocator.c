@@ -8,19 +8,22 @@
 enum {
     MOST_UNMAPPED = 2048,
     /* Unmapping may take this long, and then one part in so many of the job's time. Mapping anew
-     * costs about twice as much again. */
+     * costs up to four times as much again. */
     UNMAP_ALLOWANCE = 40 * 1000 * 1000,
-    UNMAP_TIME_SHARE = 150,
+    UNMAP_TIME_SHARE = 250,
     SMALL_SHARE = 16, /* of the card, for buffers that fill less than a granule */
-    BATCH = 16,       /* of freed buffers */
+    BATCH = 32,       /* of freed buffers */
+    MOST_UNCHECKED_USES = 64,
     WORTH_A_WAIT = 512,
     FARTHEST_MATCH = 32
 };
 
 static uint64_t unmaps_paid_until;
 
-static struct buffer_list *bucket_of(struct checked_context *context, uint64_t capacity) {
-    return &context->pool[hash_word(capacity) % POOL_BUCKETS];
+/* Buffers with a canary are kept apart from those that fill their last unit. */
+static struct buffer_list *bucket_of(struct checked_context *context, uint64_t capacity,
+                                     uint64_t bytes) {
+    return &context->pool[hash_word(capacity + (bytes % BUFFER_ALIGNMENT != 0)) % POOL_BUCKETS];
 }
 
 static void unmap(struct buffer *buffer) {
@@ -30,6 +33,8 @@ static void unmap(struct buffer *buffer) {
 }
 
 static void destroy(struct buffer *buffer) {
+    if (buffer->unchecked_uses)
+        canary_check(buffer);
     if (buffer->kind == BUFFER_PADDED) {
         DRIVER(cuMemFree, buffer->base);
     } else {
@@ -48,13 +53,18 @@ static void empty_pool(struct checked_context *context) {
 }
 
 static void retire(struct checked_context *context, struct buffer *buffer, uint64_t now) {
-    canary_check(buffer);
+    /* Reading a canary costs more than a framework's allocation. A damaged one stays so while the
+     * same line takes the same buffer again. */
+    if (!caches_are_off() || ++buffer->unchecked_uses > MOST_UNCHECKED_USES)
+        canary_check(buffer);
     /* The pool stands in for a framework's cache, or else should be hardly felt. */
     uint64_t pool_limit = context->total_bytes / (caches_are_off() ? 2 : SMALL_SHARE);
     bool must_go = buffer->share_key || buffer->capacity > pool_limit;
     sharing_end(buffer);
     if (buffer->kind == BUFFER_GUARDED &&
         (must_go || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
+        if (buffer->unchecked_uses)
+            canary_check(buffer);
         uint64_t began = session_time();
         unmap(buffer);
         unmaps_paid_until = (unmaps_paid_until > now ? unmaps_paid_until : now) +
@@ -71,7 +81,7 @@ static void retire(struct checked_context *context, struct buffer *buffer, uint6
     }
     if (context->pooled_bytes + buffer->capacity > pool_limit)
         empty_pool(context);
-    buffer_list_add(bucket_of(context, buffer->capacity), buffer);
+    buffer_list_add(bucket_of(context, buffer->capacity, buffer->known.bytes), buffer);
     context->pooled_bytes += buffer->capacity;
     the_ring->checks.reused++;
 }
@@ -116,19 +126,34 @@ static void collect_finished(struct checked_context *context) {
         move_all(&context->closing, &context->waiting);
 }
 
-/* The oldest of that capacity; but one of the same size still has its canary. */
+struct wish {
+    uint64_t bytes;
+    struct ring_caller caller;
+};
+
+static bool served_the_same(const struct buffer *buffer, struct wish wish) {
+    return buffer->known.bytes == wish.bytes &&
+           same_caller(buffer->known.allocated_by, wish.caller);
+}
+
+/* Whether it can be handed out with no copy to or from its canary. */
+static bool is_ready_for(const struct buffer *buffer, struct wish wish) {
+    return served_the_same(buffer, wish) ||
+           (wish.bytes % BUFFER_ALIGNMENT == 0 && buffer->known.bytes % BUFFER_ALIGNMENT == 0);
+}
+
+/* The oldest of that capacity that is ready, or else the oldest. */
 static struct buffer *take_pooled(struct checked_context *context, enum buffer_kind kind,
-                                  uint64_t capacity, uint64_t bytes) {
-    struct buffer_list *bucket = bucket_of(context, capacity);
+                                  uint64_t capacity, struct wish wish) {
+    struct buffer_list *bucket = bucket_of(context, capacity, wish.bytes);
     struct buffer *before_best = NULL;
     size_t matches = 0;
     for (struct buffer *before = NULL, *at = bucket->first; at && matches < FARTHEST_MATCH;
          before = at, at = at->next) {
         if (at->capacity != capacity || at->kind != kind)
             continue;
-        bool is_ready = at->known.bytes == bytes || bytes % BUFFER_ALIGNMENT == 0;
-        before_best = !matches++ || is_ready ? before : before_best;
-        if (is_ready)
+        before_best = !matches++ || is_ready_for(at, wish) ? before : before_best;
+        if (is_ready_for(at, wish))
             break;
     }
     context->pooled_bytes -= matches ? capacity : 0;
@@ -163,27 +188,30 @@ static struct buffer *make_padded(struct checked_context *context, uint64_t capa
     return buffer;
 }
 
-static struct buffer *find_room(struct checked_context *context, uint64_t bytes, bool may_make) {
+static struct buffer *find_room(struct checked_context *context, struct wish wish, bool may_make) {
+    uint64_t bytes = wish.bytes;
     uint64_t guarded = context->granule ? round_up(bytes, context->granule) : 0;
     uint64_t padded = round_up(bytes + LEAST_PADDING, BUFFER_ALIGNMENT);
-    struct buffer *buffer = take_pooled(context, BUFFER_GUARDED, guarded, bytes);
+    struct buffer *buffer = take_pooled(context, BUFFER_GUARDED, guarded, wish);
     bool may_guard =
         guarded && (bytes > context->granule / 2 || context->single_granules * context->granule <
                                                         context->total_bytes / SMALL_SHARE);
     if (!buffer && may_guard && may_make)
         buffer = make_guarded(context, guarded);
     if (!buffer && (!may_guard || may_make))
-        buffer = take_pooled(context, BUFFER_PADDED, padded, bytes);
+        buffer = take_pooled(context, BUFFER_PADDED, padded, wish);
     return buffer || !may_make ? buffer : make_padded(context, padded);
 }
 
-static struct buffer *hand_out(const struct call *call, struct buffer *buffer, uint64_t bytes) {
+static struct buffer *hand_out(struct buffer *buffer, struct wish wish) {
     bool is_guarded = buffer->kind == BUFFER_GUARDED;
-
-    buffer->known = (struct ring_known_buffer){
-        is_guarded ? guarded_address(buffer, bytes) : buffer->base, bytes,
-        .allocated_by = caller_at(call->thread, site_get(call, NULL))};
-    memset(buffer->suspects, 0, sizeof buffer->suspects);
+    if (buffer->unchecked_uses && !served_the_same(buffer, wish))
+        canary_check(buffer);
+    if (!buffer->unchecked_uses)
+        memset(buffer->suspects, 0, sizeof buffer->suspects);
+    buffer->known =
+        (struct ring_known_buffer){is_guarded ? guarded_address(buffer, wish.bytes) : buffer->base,
+                                   wish.bytes, .allocated_by = wish.caller};
     canary_set(buffer);
     (*(is_guarded ? &the_ring->checks.guarded : &the_ring->checks.padded))++;
     buffers_version++;
@@ -197,6 +225,7 @@ enum effort {
 };
 
 struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult *result) {
+    struct wish wish = {bytes, caller_at(call->thread, site_get(call, NULL))};
     *result = CUDA_SUCCESS;
     for (enum effort effort = FROM_POOL; effort <= AFTER_EMPTYING && !*result; effort++) {
         struct checked_context *context;
@@ -206,15 +235,18 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
             context = checked_context_get(context_current());
             if (!context || !bytes || bytes > context->total_bytes || the_ring->fault.count)
                 return NULL;
+            if (effort == FROM_POOL && context->waiting.count >= BATCH)
+                collect_finished(context);
             if (effort == AFTER_EMPTYING)
                 empty_pool(context);
-            struct buffer *buffer = find_room(context, bytes, effort != FROM_POOL);
-            if (!buffer && effort == FROM_POOL) {
+            struct buffer *buffer = find_room(context, wish, effort != FROM_POOL);
+            if (!buffer && effort == FROM_POOL && context->closing.count) {
                 collect_finished(context);
-                buffer = find_room(context, bytes, false);
+                buffer = find_room(context, wish, false);
             }
+
             if (buffer)
-                return hand_out(call, buffer, bytes);
+                return hand_out(buffer, wish);
             size_t count = context->waiting.count + context->closing.count;
             wants_drain = count && (effort == ANEW || count >= WORTH_A_WAIT ||
                                     context->waiting.bytes + context->closing.bytes >=

@@ -5,7 +5,9 @@
 #include <sys/uio.h>
 
 enum {
-    MOST_FREED = 64
+    MOST_FREED = 64,
+    RECENT_SLOTS = 4096,
+    RECENT_SHIFT = 21
 };
 
 uint64_t buffers_version = 1;
@@ -17,6 +19,12 @@ static uint64_t lowest = UINT64_MAX;
 static uint64_t highest;
 static struct buffer *freed[MOST_FREED];
 static size_t next_freed;
+/* A walk of the tree misses the processor's caches at every step. A removal empties this. */
+static struct {
+    struct buffer *buffer;
+    uint64_t removals;
+} recent[RECENT_SLOTS];
+static uint64_t removals = 1;
 
 static int compare(const void *left, const void *right) {
     const struct buffer *a = left;
@@ -38,6 +46,7 @@ void buffers_remove(struct buffer *buffer) {
     regions_forget(buffer->reach_start, buffer->reach_end);
     tdelete(buffer, &tree, compare);
     free(buffer);
+    removals++;
     buffer_count--;
     buffers_version++;
 }
@@ -87,8 +96,16 @@ static bool forget_if_reused(struct buffer *buffer, uint64_t address) {
 }
 
 struct buffer *buffers_find(uint64_t address) {
-    struct buffer *buffer =
-        address >= lowest && address < highest ? overlapping(address, address + 1) : NULL;
+    if (address < lowest || address >= highest)
+        return NULL;
+    size_t slot = hash_word(address >> RECENT_SHIFT) % RECENT_SLOTS;
+    struct buffer *buffer = recent[slot].removals == removals ? recent[slot].buffer : NULL;
+    if (!buffer || address < buffer->reach_start || address >= buffer->reach_end)
+        buffer = overlapping(address, address + 1);
+    if (buffer) {
+        recent[slot].buffer = buffer;
+        recent[slot].removals = removals;
+    }
     return forget_if_reused(buffer, address) ? NULL : buffer;
 }
 

@@ -33,6 +33,7 @@ struct buffer {
     uint64_t base;
     uint64_t capacity;
     uint64_t canary_start;
+    uint32_t unchecked_uses;              /* that ended without a look at the canary */
     CUmemGenericAllocationHandle mapping; /* 0 once it is unmapped */
     uint64_t share_key;                   /* 0 unless other processes may have it */
 };

@@ -85,15 +85,16 @@ struct checked_context *checked_context_get(CUcontext handle) {
     return context;
 }
 
-static void check_live_canary(struct buffer *buffer, void *context) {
-    if (buffer_is_own(buffer) && buffer->context == context && !buffer->known.freed)
+static void check_unread_canary(struct buffer *buffer, void *context) {
+    if (buffer_is_own(buffer) && buffer->context == context &&
+        (!buffer->known.freed || buffer->unchecked_uses))
         canary_check(buffer);
 }
 
 static void take_stock(struct checked_context *context) {
     findings_settle(context);
     findings_count(context);
-    buffers_each(check_live_canary, context);
+    buffers_each(check_unread_canary, context);
     for (struct buffer *buffer = context->closing.first; buffer; buffer = buffer->next)
         canary_check(buffer);
     for (struct buffer *buffer = context->waiting.first; buffer; buffer = buffer->next)

@@ -15,7 +15,9 @@
 #include "recorder/twins.h"
 
 enum {
-    MOST_OPTIONS = 64
+    MOST_OPTIONS = 64,
+    WORTH_THREADS = 1 << 20, /* bytes of PTX */
+    FIRST_WITH_THREADS = 13000
 };
 
 static bool loads_library(const struct call *call) {
@@ -51,13 +53,14 @@ static bool library_compiled(CUlibrary library, const struct checked_module *mod
 }
 
 /* With the job's own options, and line tables for a core dump. */
-static bool load_rewritten(const struct call *call, const struct checked_module *module) {
+static bool load_rewritten(const struct call *call, const struct checked_module *module,
+                           bool with_threads) {
     bool is_library = loads_library(call);
     bool has_options = is_library || call->binding->id == CALL_cuModuleLoadDataEx;
     unsigned count = has_options ? (unsigned)call->arguments[is_library ? 4 : 2] : 0;
     void **given_values = call_pointer(call, is_library ? 3 : 4);
-    CUjit_option options[MOST_OPTIONS + 1];
-    void *values[MOST_OPTIONS + 1];
+    CUjit_option options[MOST_OPTIONS + 2];
+    void *values[MOST_OPTIONS + 2];
     bool has_lines = false;
     if (count > MOST_OPTIONS)
         return false;
@@ -67,20 +70,34 @@ static bool load_rewritten(const struct call *call, const struct checked_module 
         has_lines |=
             options[i] == CU_JIT_GENERATE_LINE_INFO || options[i] == CU_JIT_GENERATE_DEBUG_INFO;
     }
-    options[count] = CU_JIT_GENERATE_LINE_INFO;
-    values[count] = (void *)1;
-    CUresult result = is_library
-                          ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx, options,
-                                   values, count + !has_lines, call_pointer(call, 5),
-                                   call_pointer(call, 6), (unsigned)call->arguments[7])
-                          : DRIVER(cuModuleLoadDataEx, call_pointer(call, 0), module->ptx,
-                                   count + !has_lines, options, values);
+    unsigned total = count;
+    options[total] = CU_JIT_GENERATE_LINE_INFO;
+    values[total] = (void *)1;
+    total += !has_lines;
+    options[total] = CU_JIT_SPLIT_COMPILE;
+    values[total] = NULL;
+    total += with_threads;
+    CUresult result = is_library ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx,
+                                          options, values, total, call_pointer(call, 5),
+                                          call_pointer(call, 6), (unsigned)call->arguments[7])
+                                 : DRIVER(cuModuleLoadDataEx, call_pointer(call, 0), module->ptx,
+                                          total, options, values);
     if (result || (is_library && !library_compiled(*(CUlibrary *)call_pointer(call, 0), module)))
         return false;
     for (unsigned i = 0; i < count; i++)
         if (given_values[i] != values[i])
             given_values[i] = values[i];
     return true;
+}
+
+static bool try_loading(const struct call *call, struct checked_module *module) {
+    bool with_threads =
+        module->head.ptx_size > WORTH_THREADS && the_ring->driver_version >= FIRST_WITH_THREADS;
+    if (load_rewritten(call, module, with_threads))
+        return true;
+    memcpy(module->ptx + module->head.ptx_size - 1, STANDARD_CALLS, sizeof STANDARD_CALLS);
+    return load_rewritten(call, module, with_threads) ||
+           (with_threads && load_rewritten(call, module, false));
 }
 
 static struct checked_module *rewrite_file(const char *path) {
@@ -117,7 +134,7 @@ int check_LOAD(const struct call *call) {
         is_file ? rewrite_file(source) : module_rewritten(source, 0, binary);
     bool has_ptx = module && module->ptx && *module->ptx;
     int result = CUDA_SUCCESS;
-    if (!has_ptx || !load_rewritten(call, module)) {
+    if (!has_ptx || !try_loading(call, module)) {
         if (has_ptx)
             module->head = (struct rewrite_answer){.coverage = COVERAGE_REFUSED};
         call->thread->log_length = 0;

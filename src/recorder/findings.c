@@ -39,10 +39,6 @@ void findings_count(struct checked_context *context) {
     context->violations->counted = true;
 }
 
-static bool same_caller(struct ring_caller a, struct ring_caller b) {
-    return a.stack == b.stack && a.python == b.python;
-}
-
 void findings_add_misuse(const struct call *call, enum misuse_kind kind, uint64_t address,
                          uint64_t bytes, const struct buffer *buffer) {
     struct ring_checks *checks = &the_ring->checks;

@@ -105,6 +105,7 @@ void canary_check(struct buffer *buffer) {
     uint64_t end = buffer->base + buffer->capacity;
     size_t length = end - buffer->canary_start;
     uint8_t found[BUFFER_ALIGNMENT + LEAST_PADDING];
+    buffer->unchecked_uses = 0;
     if (!length || !checker_copy(buffer->context, (word)found, buffer->canary_start, length))
         return;
     size_t first = 0;

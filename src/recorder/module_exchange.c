@@ -80,13 +80,13 @@ static bool exchange(const char *data, size_t size, const char *binary,
         return false;
     size_t kernels_size = head.kernel_count * sizeof *module->kernels;
     size_t total = kernels_size + head.names_size + head.sites_size + head.ptx_size;
-    module->kernels = malloc(total);
+    module->kernels = malloc(total + strlen(STANDARD_CALLS));
     if (!module->kernels || !transfer(fd, module->kernels, total, false))
         return false;
     module->head = head;
     module->names = (char *)module->kernels + kernels_size;
     module->sites = module->names + head.names_size;
-    module->ptx = module->sites + head.sites_size;
+    module->ptx = (char *)module->sites + head.sites_size;
     return true;
 }
 

@@ -15,7 +15,7 @@ struct checked_module {
     struct rewritten_kernel *kernels; /* one allocation, with the three texts */
     const char *names;
     const char *sites;
-    const char *ptx;
+    char *ptx; /* with room for STANDARD_CALLS */
     uint32_t stored_sites;
     uint32_t stored_binary;
     size_t users;

@@ -5,6 +5,7 @@
 #include "sanitize/sites.h"
 
 #define CHECKS_PARAMETER "gpuwhy_checks"
+#define QUESTION "gpuwhy_question"
 
 /* What is known of a function with a body before any is written. */
 struct function_plan {

@@ -63,6 +63,7 @@ const char *emit_checks_field(struct copy *copy, size_t offset) {
 }
 
 void emit_declarations(const struct copy *copy, struct text *out) {
+    text_add(out, ".local .align 8 .b8 " QUESTION "[%zu];\n", sizeof(struct question));
     for (enum width width = 0; width < WIDTHS; width++)
         text_add(out, ".reg .%s %%gw_%s_<%u>;\n", types[width], types[width],
                  copy->temporaries[width] + 1);

@@ -43,6 +43,10 @@ struct rewritten_kernel {
     struct pointer_slot slots[MOST_POINTER_SLOTS];
 };
 
+/* ptxas cannot keep many predicates across its own quick kind of call, and then refuses the module.
+ * With this added, it makes standard calls, which cost registers. */
+#define STANDARD_CALLS ".visible .global .u64 gpuwhy_functions[2] = {gpuwhy_judge, gpuwhy_find};\n"
+
 static inline size_t checks_parameter_size(size_t slot_count) {
     return offsetof(struct checks_parameter, slots) + slot_count * sizeof(struct bounds);
 }

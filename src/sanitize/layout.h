@@ -55,11 +55,23 @@ struct buffer_table {
     struct buffer_row rows[]; /* in the order of their addresses */
 };
 
+/* What a twin hands to gpuwhy_judge(), in its local memory. */
+struct question {
+    uint64_t tally;
+    uint64_t key;
+    uint64_t address;
+    uint64_t bytes;
+    struct bounds bounds;
+    uint32_t alignment;
+    uint32_t kind;    /* 0, 1 and 2 for a read, a write and an atomic */
+    uint32_t is_made; /* the answer */
+};
+
 /* The first bad access of one site in one kernel. */
 struct violation {
     uint64_t key; /* the kernel's number in the upper half, and the site's; written last */
     uint64_t count;
-    uint64_t order;
+
     uint64_t address;
     uint64_t bytes;
     struct bounds bounds;
@@ -71,13 +83,13 @@ struct violation {
 struct violation_page {
     uint32_t has_news;
     uint32_t overflowed;
-    struct violation violations[MOST_VIOLATIONS];
+    struct violation violations[MOST_VIOLATIONS]; /* in the order that they happened */
 };
 
 /* In the GPU's memory, where atomics are fast. Its rows are parallel to the page's. */
 struct tally {
     uint64_t page;
-    uint64_t violation_count;
+
     uint64_t keys[MOST_VIOLATIONS];
     uint64_t counts[MOST_VIOLATIONS];
 };

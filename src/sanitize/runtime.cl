@@ -8,65 +8,73 @@
 #define SPECIAL(name) ((uint)__nvvm_read_ptx_sreg_##name())
 #endif
 
-static void describe(volatile global struct violation *violation, ulong address, ulong bytes,
-                     ulong start, ulong size) {
-    violation->address = address;
-    violation->bytes = bytes;
-    violation->bounds.start = start;
-    violation->bounds.size = size;
+/* A caller keeps its own values in the registers that these functions leave it. So they read each
+ * word of the question when they need it, and hold almost nothing. */
+typedef const volatile struct question *asked;
+
+#define TALLY ((global struct tally *)question->tally)
+#define PAGE ((volatile global struct violation_page *)TALLY->page)
+
+static void describe(asked question, uint row) {
+    volatile global struct violation *violation = &PAGE->violations[row];
+    violation->address = question->address;
+    violation->bytes = question->bytes;
+    violation->bounds.start = question->bounds.start;
+    violation->bounds.size = question->bounds.size;
     violation->block[0] = SPECIAL(ctaid_x);
     violation->block[1] = SPECIAL(ctaid_y);
     violation->block[2] = SPECIAL(ctaid_z);
     violation->thread[0] = SPECIAL(tid_x);
     violation->thread[1] = SPECIAL(tid_y);
     violation->thread[2] = SPECIAL(tid_z);
+    
+    __nvvm_membar_sys();
+    violation->key = question->key;
+    __nvvm_membar_sys();
+    PAGE->has_news = 1;
 }
 
-static void report(global struct tally *tally, ulong key, ulong address, uint bytes, ulong start,
-                   ulong size) {
-    key |= size == SIZE_OF_FREED ? KEY_OF_FREED : 0;
-    uint row = ((uint)key + (uint)(key >> 32) * 97) % MOST_VIOLATIONS;
-    ulong found;
+static void report(asked question) {
+    uint row = 0;
 #pragma nounroll
-    for (uint tried = 0;; row = row + 1 == MOST_VIOLATIONS ? 0 : row + 1) {
-        found = ((volatile global ulong *)tally->keys)[row];
-        if (!found)
-            found = __sync_val_compare_and_swap(&tally->keys[row], 0, key);
-        if (!found || found == key)
-            break;
-        if (++tried == MOST_VIOLATIONS) {
-            ((volatile global struct violation_page *)tally->page)->overflowed = 1;
+    for (;; row++) {
+        if (row == MOST_VIOLATIONS) {
+            PAGE->overflowed = 1;
             return;
         }
-    }
-    volatile global struct violation_page *page = (global struct violation_page *)tally->page;
-    if (!found) {
-        describe(&page->violations[row], address, bytes, start, size);
-        page->violations[row].order = __sync_fetch_and_add(&tally->violation_count, 1);
-        __nvvm_membar_sys();
-        page->violations[row].key = key;
-        __nvvm_membar_sys();
-        page->has_news = 1;
+        ulong found = ((volatile global ulong *)TALLY->keys)[row];
+        if (!found)
+            found = __sync_val_compare_and_swap(&TALLY->keys[row], 0, question->key);
+        if (!found)
+            describe(question, row);
+        if (!found || found == question->key)
+            break;
     }
     /* The host reads the exact count later. This one is for a process that dies first. */
-    ulong count = __sync_fetch_and_add(&tally->counts[row], 1) + 1;
+    ulong count = __sync_fetch_and_add(&TALLY->counts[row], 1) + 1;
     if (!(count & (count - 1))) {
-        page->violations[row].count = count;
+        PAGE->violations[row].count = count;
         __nvvm_membar_sys();
     }
 }
 
-/* For an access that failed a quick test. `form` is its alignment times 4, plus its kind. Gives
- * whether to make it. A bad one is skipped, so that the job goes on to its next bug, unless it starts
- * within its bounds: a word-wide atomic on an array's last byte relies on that. */
-uint gpuwhy_judge(global struct tally *tally, ulong key, ulong address, uint bytes, uint form,
-                  ulong start, ulong size) {
-    ulong offset = address - start;
-    uint starts_well = offset < PLAIN_SIZE(size) && !((uint)address & (form / 4 - 1));
-    uint is_denied = size & SIZE_IS_RESTRICTED && size >> (DENIED_SHIFT + form % 4) & 1;
-    if (!starts_well || is_denied || offset + bytes > PLAIN_SIZE(size))
-        report(tally, key, address, bytes, start, size);
-    return starts_well;
+/* By how much the buffer reaches past `bytes` from the address. Negative if it does not. */
+static long room_after(asked question, ulong bytes) {
+    ulong offset = question->address - question->bounds.start;
+    ulong size = question->bounds.size;
+    return (long)(offset | (PLAIN_SIZE(size) - offset - bytes));
+}
+
+/* For an access that failed a quick test. Sets whether to make it. A bad one is skipped, so that
+ * the job goes on to its next bug, unless it starts within its bounds and so can do little harm. */
+void gpuwhy_judge(volatile struct question *question) {
+    if (question->bounds.size == SIZE_OF_FREED)
+        question->key |= KEY_OF_FREED;
+    question->is_made = !((uint)question->address & (question->alignment - 1)) && room_after(question, 1) >= 0;
+    ulong size = question->bounds.size;
+    if (!question->is_made || (long)(size & size << (63 - DENIED_SHIFT - question->kind)) < 0 ||
+        room_after(question, question->bytes) < 0)
+        report(question);
 }
 
 /* The bounds of the buffer that a pointer is of. */

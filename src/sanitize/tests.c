@@ -101,22 +101,24 @@ static const char *emit_address(struct copy *copy, const struct span *span,
 static const char *emit_judging(struct copy *copy, uint32_t site, const struct access *access,
                                 const struct span *span, struct bounds_in bounds,
                                 const char *length) {
-    const char *address = emit_address(copy, span, bounds);
-    const char *tally = emit_checks_field(copy, offsetof(struct checks_parameter, tally));
+#define ASK(bits, field, format, value)                                                            \
+    emit(copy, "st.local.b" #bits " [" QUESTION "+%zu], " format ";",                              \
+         offsetof(struct question, field), value)
+    ASK(64, address, "%s", emit_address(copy, span, bounds));
+    ASK(64, bounds.start, "%s", bounds.start);
+    ASK(64, bounds.size, "%s", bounds.size);
+    ASK(64, bytes, "%s", length);
+    ASK(64, tally, "%s", emit_checks_field(copy, offsetof(struct checks_parameter, tally)));
     const char *key = emit_checks_field(copy, offsetof(struct checks_parameter, kernel_key));
-    key = emit_value(copy, WIDTH_64, "or.b64", "%s, %u", key, site);
-    const char *answer = new_temporary(copy, WIDTH_32);
+    ASK(64, key, "%s", emit_value(copy, WIDTH_64, "or.b64", "%s, %u", key, site));
+    ASK(32, alignment, "%u", access->alignment);
+    ASK(32, kind, "%u", access->kind);
+#undef ASK
     emit(copy,
-         "{ .param .b64 gw_tally, gw_key, gw_address, gw_start, gw_size;\n"
-         ".param .b32 gw_bytes, gw_form, gw_answer;\n"
-         "st.param.b64 [gw_tally], %s; st.param.b64 [gw_key], %s; st.param.b64 [gw_address], %s;\n"
-         "st.param.b32 [gw_bytes], %s; st.param.b32 [gw_form], %u;\n"
-         "st.param.b64 [gw_start], %s; st.param.b64 [gw_size], %s;\n"
-         "call (gw_answer), gpuwhy_judge,\n"
-         "(gw_tally, gw_key, gw_address, gw_bytes, gw_form, gw_start, gw_size);\n"
-         "ld.param.b32 %s, [gw_answer]; }",
-         tally, key, address, emit_narrow(copy, length), access->alignment * 4 + access->kind,
-         bounds.start, bounds.size, answer);
+         "{ .param .b64 gw_asked; st.param.b64 [gw_asked], %s; call gpuwhy_judge, (gw_asked); }",
+         emit_value(copy, WIDTH_64, "cvta.local.u64", QUESTION));
+    const char *answer = emit_value(copy, WIDTH_32, "ld.local.b32", "[" QUESTION "+%zu]",
+                                    offsetof(struct question, is_made));
     return emit_value(copy, WIDTH_PREDICATE, "setp.ne.u32", "%s, 0", answer);
 }
 

@@ -63,6 +63,7 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
 
 /* A freed buffer's addresses never come again. */
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+    *address = 0;
     if (gpu_error() || !take_bytes(bytes) || cuMemAddressReserve(address, bytes + GRANULE, 0, 0, 0))
         return gpu_error() ? gpu_error() : CUDA_ERROR_OUT_OF_MEMORY;
     mprotect((void *)*address, bytes, PROT_READ | PROT_WRITE);

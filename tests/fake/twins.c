@@ -21,8 +21,16 @@ typedef struct {
 bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded) {
     ulong2 bounds = is_loaded ? gpuwhy_find((const ulong *)checks->table, address)
                               : (ulong2){checks->slots->start, checks->slots->size};
-    return gpuwhy_judge((struct tally *)checks->tally, checks->kernel_key | (is_loaded ? 4 : 1),
-                        address, sizeof(int), 4 * sizeof(int) + ACCESS_WRITE, bounds.x, bounds.y);
+    struct question question = {checks->tally,
+                                checks->kernel_key | (is_loaded ? 4 : 1),
+                                address,
+                                sizeof(int),
+                                {bounds.x, bounds.y},
+                                sizeof(int),
+                                ACCESS_WRITE,
+                                false};
+    gpuwhy_judge(&question);
+    return question.is_made;
 }
 
 // NOLINTEND(performance-no-int-to-ptr, bugprone-reserved-identifier, bugprone-suspicious-include)
