@@ -88,8 +88,8 @@ class Sanitizers:
     def whole_process(self, command: list[str]) -> None:
         def seconds(prefix: list[str]) -> float:
             began = time.perf_counter()
-            subprocess.run([*prefix, *command], capture_output=True, env=env, check=False)
-            return time.perf_counter() - began
+            done = subprocess.run([*prefix, *command], capture_output=True, env=env, check=False)
+            return float("nan") if done.returncode else time.perf_counter() - began
 
         env = {**os.environ, "CUDA_CACHE_PATH": str(self.report.with_name("cache"))}
         plain = min(seconds([]) for _ in range(2))
@@ -121,6 +121,7 @@ def sanitizing(
         sanitizers = Sanitizers(gpuwhy, peer, Path(folder))
         sanitizers.five_kernels(helpers / "five_kernels")
         sanitizers.whole_process([str(helpers / "memory_errors"), "correct"])
+        sanitizers.whole_process([str(helpers / "row_variance")])
         if train:
             sanitizers.training(train)
         if polybench:
