@@ -80,7 +80,7 @@ static void judge_line(struct log_reader *reader) {
         if (!signature_match(signature, place->line, hit->at, place->last, &match))
             continue;
         if (signature->use == SIGNATURE_COLUMN &&
-            !(match.start = find_bad_row(place, match.start, signature->bits)))
+            !(match.start = match.end = find_bad_row(place, match.start, signature->bits)))
             continue;
         if (signature->use == SIGNATURE_ATTEMPT) {
             place->is_attempt = true;
