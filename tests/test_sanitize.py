@@ -116,6 +116,20 @@ def test_kernel_that_cannot_be_checked_runs_as_it_was(checked_fake, env, why):
     assert coverage(result) == {why: 1}
 
 
+@pytest.mark.parametrize(
+    ("stores", "options", "way"),
+    [(5000, [], "exact"), (6000, [], "too-large"), (6000, ["--kernel-name", "kns=store"], "exact")],
+)
+def test_huge_kernel_is_compiled_only_on_request(checked_fake, tmp_path, stores, options, way):
+    (tmp_path / "script_kernels.fatbin").write_text(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry store_at(.param .u64 a) {\n"
+        f".reg .b64 %d; ld.param.u64 %d, [a]; {'st.global.u32 [%d], 1;' * stores} ret; }}\n"
+    )
+    steps = "open alloc:4000 launch:store_at:buffer sync"
+    result = checked_fake.script(steps, *options, env={"SCRIPT_KERNELS": str(tmp_path)})
+    assert (result.status, coverage(result)) == (0, {way: 1})
+
+
 def test_small_buffers_do_not_exhaust_the_card(checked_fake):
     result = checked_fake.script("open repeat:2000 alloc:100 check end alloc:900000000 check")
     assert result.status == 0

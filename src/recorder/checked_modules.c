@@ -15,9 +15,7 @@
 #include "recorder/twins.h"
 
 enum {
-    MOST_OPTIONS = 64,
-    WORTH_THREADS = 1 << 20, /* bytes of PTX */
-    FIRST_WITH_THREADS = 13000
+    MOST_OPTIONS = 64
 };
 
 static bool loads_library(const struct call *call) {
@@ -52,15 +50,15 @@ static bool library_compiled(CUlibrary library, const struct checked_module *mod
     return false;
 }
 
-/* With the job's own options, and line tables for a core dump. */
-static bool load_rewritten(const struct call *call, const struct checked_module *module,
-                           bool with_threads) {
+/* With the job's own options, and line tables for a core dump. CU_JIT_SPLIT_COMPILE would be
+ * faster, but with it a compile that fails aborts the job. */
+static bool load_rewritten(const struct call *call, const struct checked_module *module) {
     bool is_library = loads_library(call);
     bool has_options = is_library || call->binding->id == CALL_cuModuleLoadDataEx;
     unsigned count = has_options ? (unsigned)call->arguments[is_library ? 4 : 2] : 0;
     void **given_values = call_pointer(call, is_library ? 3 : 4);
-    CUjit_option options[MOST_OPTIONS + 2];
-    void *values[MOST_OPTIONS + 2];
+    CUjit_option options[MOST_OPTIONS + 1];
+    void *values[MOST_OPTIONS + 1];
     bool has_lines = false;
     if (count > MOST_OPTIONS)
         return false;
@@ -70,13 +68,9 @@ static bool load_rewritten(const struct call *call, const struct checked_module 
         has_lines |=
             options[i] == CU_JIT_GENERATE_LINE_INFO || options[i] == CU_JIT_GENERATE_DEBUG_INFO;
     }
-    unsigned total = count;
-    options[total] = CU_JIT_GENERATE_LINE_INFO;
-    values[total] = (void *)1;
-    total += !has_lines;
-    options[total] = CU_JIT_SPLIT_COMPILE;
-    values[total] = NULL;
-    total += with_threads;
+    options[count] = CU_JIT_GENERATE_LINE_INFO;
+    values[count] = (void *)1;
+    unsigned total = count + !has_lines;
     CUresult result = is_library ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx,
                                           options, values, total, call_pointer(call, 5),
                                           call_pointer(call, 6), (unsigned)call->arguments[7])
@@ -91,13 +85,10 @@ static bool load_rewritten(const struct call *call, const struct checked_module 
 }
 
 static bool try_loading(const struct call *call, struct checked_module *module) {
-    bool with_threads =
-        module->head.ptx_size > WORTH_THREADS && the_ring->driver_version >= FIRST_WITH_THREADS;
-    if (load_rewritten(call, module, with_threads))
+    if (load_rewritten(call, module))
         return true;
     memcpy(module->ptx + module->head.ptx_size - 1, STANDARD_CALLS, sizeof STANDARD_CALLS);
-    return load_rewritten(call, module, with_threads) ||
-           (with_threads && load_rewritten(call, module, false));
+    return load_rewritten(call, module);
 }
 
 static struct checked_module *rewrite_file(const char *path) {

@@ -11,6 +11,7 @@
 struct function_plan {
     struct origins origins;
     bool is_reached; /* from a kernel that is to be checked */
+    bool is_too_large;
     bool is_copied;
     ARRAY(const struct ptx_function *) callees;
     size_t visited_for; /* a function's number + 1 */

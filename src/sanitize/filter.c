@@ -51,17 +51,24 @@ void kernel_filter_deinit(struct kernel_filter *filter) {
     text_list_deinit(&filter->sources);
 }
 
+bool kernel_filter_picks(const struct kernel_filter *filter) {
+    each_item (test, &filter->tests)
+        if (!test->excludes)
+            return true;
+    return false;
+}
+
 bool kernel_filter_takes(const struct kernel_filter *filter, const char *symbol) {
     AUTO_FREE char *name = filter->tests.count ? demangle(symbol) : NULL;
     bool is_asked_for = false;
-    bool any_is_asked_for = false;
+
     each_item (test, &filter->tests) {
         bool matches =
             pattern_matches(&test->pattern, symbol) || pattern_matches(&test->pattern, name);
         if (test->excludes && matches)
             return false;
-        any_is_asked_for |= !test->excludes;
+
         is_asked_for |= matches;
     }
-    return is_asked_for || !any_is_asked_for;
+    return is_asked_for || !kernel_filter_picks(filter);
 }

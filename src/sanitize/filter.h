@@ -19,4 +19,6 @@ struct kernel_filter {
 MUST_CHECK struct error *kernel_filter_add(struct kernel_filter *filter, const char *list,
                                            bool excludes);
 void kernel_filter_deinit(struct kernel_filter *filter);
+/* Whether it takes only the kernels that the user asked for. */
+bool kernel_filter_picks(const struct kernel_filter *filter);
 bool kernel_filter_takes(const struct kernel_filter *filter, const char *symbol);

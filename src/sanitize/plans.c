@@ -3,6 +3,7 @@
 #include "ptx/flow.h"
 
 enum {
+    MOST_COMPILE_WORK = 60 * 1000 * 1000,
     PARAMETER_LIMIT = 4096,
     LARGE_PARAMETER_LIMIT =
         32764 /* from Volta and CUDA 12.1 on, for a kernel that is past the first */
@@ -21,6 +22,20 @@ static int64_t slots_that_fit(const struct ptx_function *function) {
     if (!function->is_kernel || used + MOST_POINTER_SLOTS * sizeof(struct bounds) <= limit)
         return MOST_POINTER_SLOTS;
     return used > limit ? -1 : (int64_t)((limit - used) / sizeof(struct bounds));
+}
+
+/* Each access adds a branch, and ptxas's time grows with the branches times the values that
+ * cross them. A matrix instruction has dozens. */
+static bool takes_minutes_to_compile(const struct ptx_function *function) {
+    uint64_t accesses = 0;
+    uint64_t operands = 0;
+    each_item (statement, &function->statements) {
+        accesses += accesses_of(statement).count;
+        for (uint32_t i = 0; i < statement->operand_count; i++)
+            operands +=
+                statement->operands[i].kind == OPERAND_VECTOR ? statement->operands[i].index : 1;
+    }
+    return accesses * operands > MOST_COMPILE_WORK;
 }
 
 /* The system calls check their own arguments, or take none that point. */
@@ -118,7 +133,9 @@ struct error *plans_init(struct plans *plans, const struct ptx_module *module,
             reach_from(plans->items, *function);
     each_item (function, &module->functions) {
         struct function_plan *plan = &plans->items[(*function)->number];
-        int64_t slots = plan->is_reached ? slots_that_fit(*function) : -1;
+        plan->is_too_large =
+            plan->is_reached && !kernel_filter_picks(filter) && takes_minutes_to_compile(*function);
+        int64_t slots = plan->is_reached && !plan->is_too_large ? slots_that_fit(*function) : -1;
         plan->is_copied = slots >= 0 &&
                           ((*function)->is_kernel || !is_recursive(plans->items, *function)) &&
                           origins_init(&plan->origins, *function, (size_t)slots);

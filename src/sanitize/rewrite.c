@@ -213,6 +213,7 @@ static bool list_kernels(struct rewriting *rewriting) {
         *kernel =
             (struct rewritten_kernel){.name = (uint32_t)result->names.length,
                                       .coverage = !plan->is_reached    ? COVERAGE_EXCLUDED
+                                                  : plan->is_too_large ? COVERAGE_TOO_LARGE
                                                   : !plan->is_copied   ? COVERAGE_NO_ROOM
                                                   : plan->has_untraced ? COVERAGE_UNTRACED
                                                                        : COVERAGE_EXACT,
