@@ -176,7 +176,8 @@ def test_plugin_names_its_library_and_the_python_line(either):
 def test_fault_that_the_job_never_asks_about(either):
     result = either.script(f"open alloc:64 launch:store_at:{WILD}")
     assert (result.status, result.best["kernel"]) == (1, "store_at")
-    assert "exited without asking" in result.evidence
+    # A busy driver can take longer to raise the fault than an exit waits. Then the Xid tells.
+    assert "exited without asking" in result.evidence or "has Xid 31" in result.evidence
 
 
 def test_evidence_outlives_a_killed_process(either):
