@@ -229,6 +229,13 @@ def test_log_file_and_print_limit(checked_fake):
     assert "Also       Double free" in log
 
 
+def test_stall_notice_goes_to_the_log_file(checked_fake):
+    steps = "open load:bare launch:spin_for:1500 sync"
+    result = checked_fake.script(steps, "--log-file", "log", "--hang-after", "200ms")
+    assert "ending the job" in (checked_fake.folder / "log").read_text()
+    assert "ending the job" not in result.stderr
+
+
 def test_saved_report_gives_the_same_findings(checked_fake):
     result = checked_fake.script(f"{PAST} free free", "--report", "saved.md")
     again = explain("--json", checked_fake.report_path)

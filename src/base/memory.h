@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -10,6 +11,10 @@
 
 static inline void free_indirect(void *pointer) {
     free(*(void **)pointer);
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit) {
+    return value + (unit - value % unit) % unit;
 }
 
 /* Ends the program with status 2 if `allocation` is null. */

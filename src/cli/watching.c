@@ -16,11 +16,16 @@ void run_deinit(struct run *run) {
         fclose(run->log);
 }
 
+static void print_text(const struct run *run, const struct text *text) {
+    FILE *stream = run->log ? run->log : stderr;
+    fputs(text_view(text), stream);
+    fflush(stream);
+}
+
 static void print(const struct run *run, report_writer *write, const struct report *report) {
     AUTO_TEXT text = {0};
     write(report, &text);
-    fputs(text_view(&text), run->log ? run->log : stderr);
-    fflush(run->log ? run->log : stderr);
+    print_text(run, &text);
 }
 
 static bool is_first_notice(struct run *run, const struct finding *stall) {
@@ -45,7 +50,7 @@ static void print_stall_notices(struct run *run, const struct diagnosis *diagnos
         AUTO_TEXT notice = {0};
         if ((*finding)->cause == CAUSE_HANG && is_first_notice(run, *finding))
             write_notice(*finding, consequence, &notice);
-        fputs(text_view(&notice), stderr);
+        print_text(run, &notice);
     }
 }
 

@@ -20,10 +20,6 @@ static uint64_t sum_of(const struct facts *facts, enum fact_kind kind, enum fiel
     return sum;
 }
 
-static void add_counted(struct text *line, uint64_t count, const char *one, const char *many) {
-    text_add(line, "%s %s", label_count(count).text, count == 1 ? one : many);
-}
-
 /* Where the build decides it, the files are what a person can act on. */
 static void add_examples(struct text *line, const struct fact *fact, bool by_file) {
     enum field field = by_file && fact_has(fact, F_LIBRARIES) ? F_LIBRARIES : F_KERNELS;

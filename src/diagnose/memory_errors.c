@@ -57,7 +57,7 @@ static bool is_inside(const struct fact *access) {
 }
 
 static void add_bytes(struct text *text, uint64_t count) {
-    text_add(text, "%s byte%s", label_count(count).text, count == 1 ? "" : "s");
+    add_counted(text, count, "byte", "bytes");
 }
 
 /* ", 0 bytes past the end of a 4,000-byte buffer allocated at main.cu:31" */

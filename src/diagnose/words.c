@@ -175,3 +175,7 @@ char *stack_in_words(const struct fact *thread, size_t most) {
     }
     return text_take(&text);
 }
+
+void add_counted(struct text *text, uint64_t count, const char *one, const char *many) {
+    text_add(text, "%s %s", label_count(count).text, count == 1 ? one : many);
+}

@@ -30,3 +30,5 @@ char *quoted_line(const struct fact *fact);
 struct label label_age(double seconds);
 /* Up to `most` frames of a thread, innermost first, and one for a run of nameless ones. */
 char *stack_in_words(const struct fact *thread, size_t most);
+/* "1,024 bytes" */
+void add_counted(struct text *text, uint64_t count, const char *one, const char *many);

@@ -81,7 +81,7 @@ static bool allocate_buffer(struct device *device, uint64_t size, enum memory_pl
         write_buffer(device, buffer, 0, &(uint32_t){0}, sizeof(uint32_t));
     int error = device->failure.error;
     if (!error)
-        own(device)->next_address += size + -size % ADDRESS_STEP;
+        own(device)->next_address += round_up(size, ADDRESS_STEP);
     else
         release(device, buffer);
     if (error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY ||

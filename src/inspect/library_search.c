@@ -101,7 +101,7 @@ static struct bytes loader_cache(void) {
     if (bytes_start_with(cache, "ld.so-1.7.0")) {
         struct cursor count = cursor_at(cache, OLD_CACHE_HEADER_SIZE - 4);
         uint64_t end = OLD_CACHE_HEADER_SIZE + (uint64_t)cursor_u32(&count) * OLD_CACHE_ENTRY_SIZE;
-        end += -end % 8;
+        end = round_up(end, 8);
         bytes_slice(cache, end, cache.size - end, &cache);
     }
     return bytes_start_with(cache, CACHE_START) ? cache : (struct bytes){0};

@@ -24,6 +24,8 @@ static void add_level(const struct process *process, enum coverage coverage, str
     struct fact *fact = NULL;
     for (uint32_t i = 0; i <= ring->checks.kernel_count && i < RING_CHECKED_KERNELS; i++) {
         const struct ring_checked_kernel *kernel = checked_kernel_at(ring, i);
+        if (!kernel->launches[coverage] && coverage != COVERAGE_VENDOR)
+            continue;
         AUTO_FREE char *binary = stored_text(ring, kernel->binary);
         uint64_t launches = launches_with(kernel, coverage, binary);
         if (!launches)

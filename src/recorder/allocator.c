@@ -160,10 +160,6 @@ static struct buffer *take_pooled(struct checked_context *context, enum buffer_k
     return matches ? buffer_list_take(bucket, before_best) : NULL;
 }
 
-static uint64_t round_up(uint64_t bytes, uint64_t unit) {
-    return bytes + (unit - bytes % unit) % unit;
-}
-
 static struct buffer *make_guarded(struct checked_context *context, uint64_t capacity) {
     struct buffer made = {.kind = BUFFER_GUARDED, .context = context, .capacity = capacity};
     if (!guard_create(&made))
@@ -225,7 +221,7 @@ enum effort {
 };
 
 struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult *result) {
-    struct wish wish = {bytes, caller_at(call->thread, site_get(call, NULL))};
+    struct wish wish = {bytes, caller_of(call)};
     *result = CUDA_SUCCESS;
     for (enum effort effort = FROM_POOL; effort <= AFTER_EMPTYING && !*result; effort++) {
         struct checked_context *context;

@@ -44,7 +44,7 @@ static bool upload(struct checked_context *context, struct buffer_table *table) 
     table->own_address = context->table_end;
     if (!checker_copy(context, table->own_address, (word)table, size))
         return false;
-    context->table_end += size + -size % BUFFER_ALIGNMENT;
+    context->table_end += round_up(size, BUFFER_ALIGNMENT);
     context->table_version = buffers_version;
     context->table = table->own_address;
     return true;

@@ -14,6 +14,10 @@ struct site *site_get(const struct call *call, const void *subject);
 struct ring_caller caller_at(struct thread *thread, const struct site *site);
 struct ring_caller caller_of_failure(struct thread *thread);
 
+static inline struct ring_caller caller_of(const struct call *call) {
+    return caller_at(call->thread, site_get(call, NULL));
+}
+
 static inline bool same_caller(struct ring_caller a, struct ring_caller b) {
     return a.stack == b.stack && a.python == b.python;
 }

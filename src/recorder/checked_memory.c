@@ -10,10 +10,6 @@ enum {
     MOST_WAITING = 1024
 };
 
-static struct ring_caller caller_of(const struct call *call) {
-    return caller_at(call->thread, site_get(call, NULL));
-}
-
 static void watch(const struct call *call, enum buffer_kind kind, uint64_t address,
                   uint64_t bytes) {
     LOCKED;
@@ -56,7 +52,7 @@ int check_ALLOCATE(const struct call *call) {
 int check_ALLOCATE_PITCHED(const struct call *call) {
     CUdeviceptr *address = call_pointer(call, 0);
     size_t *pitch = call_pointer(call, 1);
-    uint64_t row = call->arguments[2] + -call->arguments[2] % BUFFER_ALIGNMENT;
+    uint64_t row = round_up(call->arguments[2], BUFFER_ALIGNMENT);
     unsigned element = (unsigned)call->arguments[4];
     uint64_t bytes;
     CUresult result = CUDA_SUCCESS;

@@ -4,6 +4,7 @@
  * Every function here needs the checker's lock, unless it says otherwise. */
 #pragma once
 
+#include "base/memory.h"
 #include "recorder/calls.h"
 #include "recorder/contexts.h"
 #include "recorder/driver.h"

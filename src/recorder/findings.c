@@ -42,8 +42,7 @@ void findings_count(struct checked_context *context) {
 void findings_add_misuse(const struct call *call, enum misuse_kind kind, uint64_t address,
                          uint64_t bytes, const struct buffer *buffer) {
     struct ring_checks *checks = &the_ring->checks;
-    struct ring_caller caller =
-        call ? caller_at(call->thread, site_get(call, NULL)) : (struct ring_caller){0};
+    struct ring_caller caller = call ? caller_of(call) : (struct ring_caller){0};
     for (size_t i = 0; i < checks->misuse_count; i++) {
         struct ring_misuse *old = &checks->misuses[i];
         if (old->kind == kind && same_caller(old->caller, caller) &&

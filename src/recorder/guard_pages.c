@@ -87,7 +87,7 @@ void guard_release(struct buffer *buffer) {
 }
 
 uint64_t guarded_address(const struct buffer *buffer, uint64_t bytes) {
-    return buffer->base + buffer->capacity - bytes - -bytes % BUFFER_ALIGNMENT;
+    return buffer->base + buffer->capacity - round_up(bytes, BUFFER_ALIGNMENT);
 }
 
 void canary_set(struct buffer *buffer) {

@@ -39,7 +39,7 @@ static void release(struct ring_buffer *buffer) {
 }
 
 static void add_buffer(const struct call *call, uint64_t address, uint64_t bytes) {
-    struct ring_caller caller = caller_at(call->thread, site_get(call, NULL));
+    struct ring_caller caller = caller_of(call);
     session_lock();
     if (address && !the_ring->fault.count) {
         struct ring_buffer *slot = find_buffer(address);

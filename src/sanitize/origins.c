@@ -146,8 +146,7 @@ static void list_parameters(struct origins *origins, size_t most_slots) {
             origins->of_register[parameter->number] = ORIGIN_NUMBER;
             continue;
         }
-        uint32_t start =
-            origins->parameter_bytes + -origins->parameter_bytes % parameter->alignment;
+        uint32_t start = (uint32_t)round_up(origins->parameter_bytes, parameter->alignment);
         *number_map_at(&places, parameter->number) = (uint64_t)start << 32 | (i + 1);
         origins->parameter_bytes = start + (uint32_t)parameter->size;
     }

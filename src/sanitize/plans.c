@@ -15,10 +15,10 @@ static int64_t slots_that_fit(const struct ptx_function *function) {
     each_item (item, &function->parameters) {
         if (!(*item)->size && (*item)->space != SPACE_REGISTER)
             return -1;
-        used += -used % (*item)->alignment + (*item)->size;
+        used = round_up(used, (*item)->alignment) + (*item)->size;
     }
     uint64_t limit = used > PARAMETER_LIMIT ? LARGE_PARAMETER_LIMIT : PARAMETER_LIMIT;
-    used += -used % sizeof(uint64_t) + checks_parameter_size(0);
+    used = round_up(used, sizeof(uint64_t)) + checks_parameter_size(0);
     if (!function->is_kernel || used + MOST_POINTER_SLOTS * sizeof(struct bounds) <= limit)
         return MOST_POINTER_SLOTS;
     return used > limit ? -1 : (int64_t)((limit - used) / sizeof(struct bounds));

@@ -49,7 +49,7 @@ static void add_register_limit(const struct rewriting *rewriting,
     json_int_t used = json_integer_value(json_object_get(rewriting->registers, function->name));
     AUTO_FREE char *attributes =
         format_text("%.*s", (int)function->attributes.size, function->attributes.data);
-    json_int_t limit = used + -used % REGISTER_UNIT;
+    json_int_t limit = (json_int_t)round_up((uint64_t)used, REGISTER_UNIT);
     limit = limit < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : limit;
     if (used > 0 && limit < MOST_REGISTERS && function->is_kernel &&
         !strstr(attributes, ".maxnreg"))
@@ -210,18 +210,17 @@ static bool list_kernels(struct rewriting *rewriting) {
         if (!(*function)->is_kernel)
             continue;
         struct rewritten_kernel *kernel = array_push(&result->kernels);
-        *kernel =
-            (struct rewritten_kernel){.name = (uint32_t)result->names.length,
-                                      .coverage = !plan->is_reached    ? COVERAGE_EXCLUDED
-                                                  : plan->is_too_large ? COVERAGE_TOO_LARGE
-                                                  : !plan->is_copied   ? COVERAGE_NO_ROOM
-                                                  : plan->has_untraced ? COVERAGE_UNTRACED
-                                                                       : COVERAGE_EXACT,
-                                      .looks_up = plan->looks_up,
-                                      .parameter_count = (uint32_t)(*function)->parameters.count,
-                                      .checks_offset = origins->parameter_bytes +
-                                                       -origins->parameter_bytes % sizeof(uint64_t),
-                                      .slot_count = (uint32_t)origins->slots.count};
+        *kernel = (struct rewritten_kernel){
+            .name = (uint32_t)result->names.length,
+            .coverage = !plan->is_reached    ? COVERAGE_EXCLUDED
+                        : plan->is_too_large ? COVERAGE_TOO_LARGE
+                        : !plan->is_copied   ? COVERAGE_NO_ROOM
+                        : plan->has_untraced ? COVERAGE_UNTRACED
+                                             : COVERAGE_EXACT,
+            .looks_up = plan->looks_up,
+            .parameter_count = (uint32_t)(*function)->parameters.count,
+            .checks_offset = (uint32_t)round_up(origins->parameter_bytes, sizeof(uint64_t)),
+            .slot_count = (uint32_t)origins->slots.count};
         for (size_t i = 0; i < origins->slots.count; i++)
             kernel->slots[i] = slot_at(origins, i);
         text_append(&result->names, (*function)->name, strlen((*function)->name) + 1);
