@@ -190,6 +190,7 @@ def main() -> None:
             "logs",
             "lint",
             "sanitize",
+            "threads",
         ],
     )
     parser.add_argument("--cuobjdump", default=shutil.which("cuobjdump"), help="the peer's path")
@@ -234,9 +235,11 @@ def main() -> None:
             training(options.rounds, options.copies, options.python)
         if wanted("memory"):
             memory()
-        if wanted("sanitize"):
-            train = [options.python, str(ROOT / "bench" / "train.py")] if has_torch else None
-            sanitizing(GPUWHY, options.compute_sanitizer, HELPERS, train, options.polybench)
+        train = [options.python, str(ROOT / "bench" / "train.py")] if has_torch else None
+        for part, tool in ("sanitize", "memcheck"), ("threads", "all"):
+            if wanted(part):
+                peer = options.compute_sanitizer
+                sanitizing(GPUWHY, tool, peer, HELPERS, train, options.polybench)
         if wanted("test"):
             testing(GPUWHY, options.cuda_memtest, options.nvbandwidth)
         if wanted("doctor"):

@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 KERNELS = ("saxpy", "stencil", "gemm", "reduce", "gather")
+PEER_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 Asker = Callable[[str], float]
 
 
@@ -34,24 +35,29 @@ def row(name: str, plain: float, ours: float, peer: float | None, aim: str = "")
     print(f"| {name} | {plain:.4g} | {ours / plain:.2f}x | {beside} | {aim} |", flush=True)
 
 
-def summary(name: str, rows: list[tuple[float, float, float | None]]) -> None:
+def summary(name: str, rows: list[tuple[float, float, float | None]], aim: str) -> None:
     peers = [peer for _, _, peer in rows if peer]
     plain, ours = (geometric_mean(times[i] or 0 for times in rows) for i in (0, 1))
     peer = geometric_mean(peers) if len(peers) == len(rows) else None
-    row(f"{name}: geometric mean", plain, ours, peer, "1.2x")
+    row(f"{name}: geometric mean", plain, ours, peer, aim)
 
 
 class Sanitizers:
-    def __init__(self, gpuwhy: str, peer: str | None, folder: Path) -> None:
+    def __init__(self, gpuwhy: str, tool: str, peer: str | None, folder: Path) -> None:
+        self.aim, self.worst = ("1.2x", "2x") if tool == "memcheck" else ("5x", "")
         self.report = folder / "report.json"
-        self.ours = [gpuwhy, "sanitize", "--tool", "memcheck", "--report", str(self.report)]
+        self.ours = [gpuwhy, "sanitize", "--tool", tool, "--report", str(self.report)]
         self.ours += ["--log-file", os.devnull, "--"]
-        self.peer = [peer, "--tool", "memcheck", "--log-file", os.devnull] if peer else None
+        tools = ["memcheck"] if tool == "memcheck" else PEER_TOOLS
+        self.peers = [[peer, "--tool", name, "--log-file", os.devnull] for name in tools if peer]
+        # Its racecheck takes minutes for one launch of the larger workloads.
+        self.peer = self.peers[0] if len(self.peers) == 1 else None
 
     def note_on_last_run(self, exact: bool) -> str:
         report = json.loads(self.report.read_text())
         levels = {fact["coverage"] for fact in report["facts"] if fact["kind"] == "coverage"}
-        found = f" (found {report['verdict']['cause']})" if report["findings"] else ""
+        levels |= {fact["trouble"] for fact in report["facts"] if fact["kind"] == "gap"}
+        found = f" (found {report['findings'][0]['cause']})" if report["findings"] else ""
         return found + (f" (NOT all exact: {levels})" if exact and levels != {"exact"} else "")
 
     def steady(
@@ -77,8 +83,8 @@ class Sanitizers:
         times = self.steady([str(program)], works)
         note = self.note_on_last_run(exact=True)
         for kernel in KERNELS:
-            row(f"{kernel} kernel, us{note}", *times[kernel], "2x")
-        summary("five kernels", [times[kernel] for kernel in KERNELS])
+            row(f"{kernel} kernel, us{note}", *times[kernel], self.worst)
+        summary("five kernels", [times[kernel] for kernel in KERNELS], self.aim)
         row("launch, us", *times["launch"])
 
     def training(self, command: list[str]) -> None:
@@ -94,7 +100,7 @@ class Sanitizers:
         env = {**os.environ, "CUDA_CACHE_PATH": str(self.report.with_name("cache"))}
         plain = min(seconds([]) for _ in range(2))
         cold, warm = seconds(self.ours), seconds(self.ours)
-        peer = seconds(self.peer) if self.peer else None
+        peer = sum(map(seconds, self.peers)) or None
         row(f"{Path(command[0]).name}, whole process with a cold cache, s", plain, cold, peer)
         row(f"{Path(command[0]).name}, whole process with a warm cache, s", plain, warm, peer)
 
@@ -108,20 +114,28 @@ class Sanitizers:
         for program in map(str, sorted(folder.iterdir())):
             plain, ours = milliseconds([program]), milliseconds([*self.ours, program])
             rows.append((plain, ours, milliseconds([*self.peer, program]) if self.peer else None))
-            row(f"{Path(program).name}, ms{self.note_on_last_run(exact=True)}", *rows[-1], "2x")
-        summary("PolyBench/GPU", rows)
+            row(
+                f"{Path(program).name}, ms{self.note_on_last_run(exact=True)}",
+                *rows[-1],
+                self.worst,
+            )
+        summary("PolyBench/GPU", rows, self.aim)
 
 
 def sanitizing(
-    gpuwhy: str, peer: str | None, helpers: Path, train: list[str] | None, polybench: Path | None
+    gpuwhy: str,
+    tool: str,
+    peer: str | None,
+    helpers: Path,
+    train: list[str] | None,
+    polybench: Path | None,
 ) -> None:
-    print("\n| | plain | gpuwhy sanitize | compute-sanitizer | ratio | aim |")
+    print(f"\n| | plain | gpuwhy sanitize --tool {tool} | compute-sanitizer | ratio | aim |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        sanitizers = Sanitizers(gpuwhy, peer, Path(folder))
+        sanitizers = Sanitizers(gpuwhy, tool, peer, Path(folder))
         sanitizers.five_kernels(helpers / "five_kernels")
-        sanitizers.whole_process([str(helpers / "memory_errors"), "correct"])
-        sanitizers.whole_process([str(helpers / "row_variance")])
+        sanitizers.whole_process([str(helpers / "thread_errors"), "tiles", "ticket", "groups"])
         if train:
             sanitizers.training(train)
         if polybench:

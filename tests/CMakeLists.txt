@@ -101,12 +101,15 @@ add_cuda(script_kernels.fatbin ${programs}/script_kernels.cu ${portable} -fatbin
 set(with_ptx -gencode arch=compute_80,code=compute_80 -gencode arch=compute_90,code=[sm_90,compute_90])
 add_cuda(checked.fatbin ${programs}/script_kernels.cu ${with_ptx} -fatbin)
 add_cuda(memory_errors ${programs}/memory_errors.cu ${with_ptx} -g)
+add_cuda(thread_errors ${programs}/thread_errors.cu ${with_ptx} -g)
+add_cuda(thread_errors.ptx ${programs}/thread_errors.cu -arch=compute_90 -ptx)
 add_cuda(memory_errors.ptx ${programs}/memory_errors.cu -arch=compute_90 -ptx)
 add_cuda(memory_errors.cubin ${programs}/memory_errors.cu -arch=sm_90 -cubin)
 # The first two have neither PTX nor line tables, as frameworks are built.
 set(lines "")
 add_cuda(bare.fatbin ${programs}/script_kernels.cu -gencode arch=compute_90,code=sm_90 -fatbin)
 add_cuda(memory_errors_bare ${programs}/memory_errors.cu -gencode arch=compute_90,code=sm_90 -g)
+add_cuda(thread_errors_debug ${programs}/thread_errors.cu -arch=compute_80 -g -G -w)
 add_cuda(memory_errors_debug ${programs}/memory_errors.cu -arch=compute_80 -g -G -w)
 set(lines -lineinfo)
 
@@ -146,4 +149,4 @@ add_cuda(particles examples/particles.cu ${portable} -g)
 add_cuda(five_kernels bench/five_kernels.cu ${with_ptx})
 
 add_custom_target(bench_helpers)
-add_dependencies(bench_helpers cuda_memory_errors cuda_five_kernels cuda_row_variance cuda_script_kernels.fatbin script_linked)
+add_dependencies(bench_helpers cuda_thread_errors cuda_five_kernels cuda_row_variance cuda_script_kernels.fatbin script_linked)

@@ -24,7 +24,8 @@ def test_correct_job_passes_and_says_what_was_covered(checked):
     assert coverage(result) == {"exact": 1}
     assert result.check("memcheck")["status"] == "passed"
     assert "Checked    exactly: 1 kernel in 1 launch" in result.stderr
-    assert result.check("other-tools")["status"] == "skipped"
+    tools = ["racecheck", "synccheck", "initcheck"]
+    assert [result.check(tool)["status"] for tool in tools] == ["passed"] * 3
 
 
 @pytest.mark.parametrize("variant", ["linked", "per_thread", "resolved"])
@@ -249,8 +250,7 @@ def test_saved_report_gives_the_same_findings(checked_fake):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--tool", "racecheck"], "has only memcheck"),
-        (["--tool", "mem"], "expected memcheck or all"),
+        (["--tool", "mem"], "expected all, memcheck, racecheck"),
         (["--kernel-name", "blur"], "expected kns=PART"),
         (["--kernel-name", "regex=("], "not a regular expression"),
         (["--launch-skip", "-1"], "expected a whole number"),

@@ -6,26 +6,32 @@ import re
 import subprocess
 
 import pytest
-from harness import DATA, HELPERS, NVCC, ROOT
+from harness import DATA, HELPERS, NVCC
 
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
 REGISTERS = ".reg .b64 %d<9>; .reg .b32 %r<9>; .reg .pred %p<3>;"
 
 
-def rewrite(path, folder, *cubin):
-    """Gives the PTX, its sites, its kernels and what ptxas says of it."""
-    done = subprocess.run([HELPERS / "rewrite", path, *cubin], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    (folder / "checked.ptx").write_text(done.stdout)
-    arch = re.search(r"\.target sm_(\d+)(\w?)", done.stdout)
+def assemble(ptx, folder):
+    (folder / "checked.ptx").write_text(ptx)
+    arch = re.search(r"\.target sm_(\d+)(\w?)", ptx)
     target = f"sm_{max(int(arch[1]), 75)}{arch[2]}"
     command = [NVCC.with_name("ptxas"), "-v", f"-arch={target}", folder / "checked.ptx"]
     assembled = subprocess.run(command, capture_output=True, text=True, cwd=folder)
     assert assembled.returncode == 0, assembled.stderr
+    return assembled.stderr
+
+
+def rewrite(path, folder, *cubin, wishes=(), assembles=True):
+    """Gives the PTX, its sites, its kernels and what ptxas says of it."""
+    command = [HELPERS / "rewrite", *wishes, path, *cubin]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    log = "".join(assemble(ptx, folder) for ptx in done.stdout.split("\f")[:-1] if assembles)
     facts = [json.loads(line) for line in done.stderr.splitlines()]
     sites = [fact for fact in facts if fact["kind"] == "bad-access"]
     kernels = {fact["kernel"]: fact for fact in facts if fact["kind"] == "kernel"}
-    return done.stdout, sites, kernels, assembled.stderr
+    return done.stdout, sites, kernels, log
 
 
 def kernel(folder, body, before=""):
@@ -86,12 +92,11 @@ def test_twins_fit_as_many_threads_as_their_kernels(tmp_path):
         assert units[1] <= max(units[0], 4), name
 
 
-def test_line_for_standard_calls_assembles(tmp_path):
-    header = (ROOT / "src" / "sanitize" / "exchange.h").read_text()
-    line = re.search(r'STANDARD_CALLS\W+"(.*)\\n"', header)[1]
-    ptx = rewrite(HELPERS / "range_profile.ptx", tmp_path)[0]
-    (tmp_path / "again.ptx").write_text(ptx + line)
-    subprocess.run([NVCC.with_name("ptxas"), "-arch=sm_90", "again.ptx"], cwd=tmp_path, check=True)
+@pytest.mark.parametrize("threads", [[], ["threads"]])
+def test_standard_calls_assemble(tmp_path, threads):
+    wishes = [*threads, "standard-calls"]
+    log = rewrite(HELPERS / "range_profile.ptx", tmp_path, wishes=wishes)[3]
+    assert "Function properties for gpuwhy_judge" in log
 
 
 def test_lines_come_back_from_a_cubin(tmp_path):

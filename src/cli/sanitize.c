@@ -5,18 +5,19 @@
 #include "base/mps.h"
 #include "base/units.h"
 #include "cli/watching.h"
+#include "knowledge/troubles.h"
 #include "sanitize/filter.h"
 
 static const char help[] =
     "Usage: gpuwhy sanitize [OPTION...] -- COMMAND [ARGUMENT...]\n"
     "\n"
-    "Runs an unmodified CUDA job, and finds the memory errors that do not crash it: accesses out "
-    "of\n"
-    "bounds, use after free, double frees, and copies that overrun. Kernels with PTX are checked\n"
+    "Runs an unmodified CUDA job, and finds the bugs that do not crash it: memory errors, races,\n"
+    "divergent barriers, wrong warp masks and uninitialised reads. Kernels with PTX are checked\n"
     "exactly, and the others by guard pages. A fault stops the job, as under 'gpuwhy run --dump'.\n"
     "\n"
     "Options:\n"
-    "  --tool NAME                  memcheck, or all (the default)\n"
+    "  --tool NAME                  all (the default); memcheck alone, which is the fastest; or\n"
+    "                               racecheck, synccheck or initcheck, each with memcheck\n"
     "  --kernel-name FILTER         check only these: kns=PART, kne=NAME or regex=PATTERN\n"
     "  --kernel-name-exclude FILTER check all but these\n"
     "  --launch-skip N              leave the first N launches of those kernels unchecked\n"
@@ -66,14 +67,22 @@ static void sanitizing_deinit(struct sanitizing *state) {
 }
 
 static struct error *take_tool(struct check_options *checking, const char *tool) {
-    checking->all_tools = strcasecmp(tool, "all") == 0;
-    if (checking->all_tools || strcasecmp(tool, "memcheck") == 0)
-        return NULL;
-    if (!strcasecmp(tool, "racecheck") || !strcasecmp(tool, "synccheck") ||
-        !strcasecmp(tool, "initcheck"))
-        return error_create(
-            "this version has only memcheck; 'gpuwhy lint' finds some races and barrier faults");
-    return error_create("expected memcheck or all, not '%s'", tool);
+    checking->thread_tools = strcasecmp(tool, "all") == 0 ? THREAD_TOOLS : 0;
+    for (unsigned i = 0; i < THREAD_TOOL_COUNT; i++)
+        checking->thread_tools |= (unsigned)(strcasecmp(tool, tool_name(i)) == 0) << i;
+    return checking->thread_tools || strcasecmp(tool, TOPIC_MEMCHECK) == 0
+               ? NULL
+               : error_create("expected all, memcheck, racecheck, synccheck or initcheck, not '%s'",
+                              tool);
+}
+
+static struct error *read_suppressions(const char *path, suppression_list *list) {
+    const char *checks[TROUBLE_COUNT + 3] = {SUPPRESS_ACCESS, SUPPRESS_FREE, SUPPRESS_LEAK};
+    size_t count = 3;
+    for (enum trouble trouble = 1; trouble < TROUBLE_COUNT; trouble++)
+        if (know_trouble(trouble).check)
+            checks[count++] = know_trouble(trouble).check;
+    return suppressions_read(path, checks, list);
 }
 
 static struct error *take_filter(struct check_options *checking, const char *list, bool excludes) {
@@ -92,7 +101,7 @@ static struct error *take_leak_check(struct check_options *checking, const char 
 }
 
 static struct error *take_option(void *context, int option, const char *value) {
-    static const char *const checks[] = {SUPPRESS_ACCESS, SUPPRESS_FREE, SUPPRESS_LEAK, NULL};
+
     struct sanitizing *state = context;
     struct check_options *checking = &state->checking;
     uint64_t number;
@@ -112,7 +121,7 @@ static struct error *take_option(void *context, int option, const char *value) {
     case OPTION_LEAK_CHECK:
         return error_within("--leak-check", take_leak_check(checking, value));
     case OPTION_SUPPRESSIONS:
-        return suppressions_read(value, checks, &checking->suppressions);
+        return read_suppressions(value, &checking->suppressions);
     case OPTION_ERROR_EXITCODE:
         TRY(error_within("--error-exitcode", parse_whole(value, UCHAR_MAX, &number)));
         state->run.fault_status = (int)number;
@@ -152,10 +161,12 @@ static int sanitize(int argc, char **argv) {
         {"report-api-errors", required_argument, NULL, OPTION_IGNORED},
         {"show-backtrace", required_argument, NULL, OPTION_IGNORED},
         {"destroy-on-device-error", required_argument, NULL, OPTION_IGNORED},
+        {"racecheck-report", required_argument, NULL, OPTION_IGNORED},
+        {"initcheck-address-space", required_argument, NULL, OPTION_IGNORED},
         {"nvtx", required_argument, NULL, OPTION_IGNORED},
         {0}};
     SCOPED(sanitizing_deinit)
-    struct sanitizing state = {.run = DEFAULT_RUN, .checking.all_tools = true};
+    struct sanitizing state = {.run = DEFAULT_RUN, .checking.thread_tools = THREAD_TOOLS};
     struct option_parser parser = {&sanitize_command, options, true, take_option, &state, "c:s:"};
     int status;
     if (!parse_options(&parser, argc, argv, &state.run.output, &status))

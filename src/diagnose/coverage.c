@@ -6,6 +6,7 @@
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 #include "knowledge/targets.h"
+#include "knowledge/troubles.h"
 
 enum {
     MOST_EXAMPLES = 3
@@ -100,40 +101,83 @@ static uint64_t launches_at(const struct facts *facts, enum coverage_level level
     return launches;
 }
 
+/* Gives the tools that have a gap. */
+static unsigned describe_gaps(const struct facts *facts, text_list *lines) {
+    static const char *const subjects[THREAD_TOOLS + 1] = {[TOOL_RACES] = "for races",
+                                                           [TOOL_INIT] = "for uninitialised reads",
+                                                           [TOOL_RACES | TOOL_INIT] =
+                                                               "for races and uninitialised reads"};
+    unsigned tools = 0;
+    for (enum trouble gap = 1; gap < TROUBLE_COUNT; gap++) {
+        struct trouble_row row = know_trouble(gap);
+        const struct fact *fact = facts_with_text(facts, FACT_GAP, F_TROUBLE, row.name);
+        if (!fact)
+            continue;
+        struct text line = {0};
+        if (subjects[row.tools])
+            text_add(&line, "in part %s: ", subjects[row.tools]);
+        else
+            text_add(&line, "for memory errors only: ");
+        add_counted(&line, (uint64_t)fact_integer(fact, F_KERNEL_COUNT), "kernel", "kernels");
+        add_examples(&line, fact, false);
+        text_add(&line, "; %s", row.summary);
+        *array_push(lines) = text_take(&line);
+        tools |= row.tools;
+    }
+    return tools;
+}
+
+/* 0 for memcheck. */
+static unsigned tool_that_finds(enum cause cause) {
+    for (enum trouble trouble = 1; trouble < TROUBLE_COUNT; trouble++)
+        if (know_trouble(trouble).check && know_trouble(trouble).cause == cause)
+            return know_trouble(trouble).tools;
+    return cause == CAUSE_ILLEGAL_ADDRESS || cause == CAUSE_MISALIGNED_ADDRESS ||
+                   cause == CAUSE_USE_AFTER_FREE || cause == CAUSE_LEAK
+               ? 0
+               : ~0U;
+}
+
+/* Anything less than every launch is no pass, and the coverage says how far it went. */
+static void check_tool(const struct facts *facts, struct diagnosis *diagnosis, const char *name,
+                       unsigned tool, bool has_gap, size_t first_line) {
+    bool failed = false;
+    each_item (finding, &diagnosis->findings)
+        failed |=
+            (*finding)->severity == SEVERITY_ERROR && tool_that_finds((*finding)->cause) == tool;
+    bool none_chosen =
+        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, NULL) ==
+        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, know_coverage(COVERAGE_EXCLUDED)->name);
+    bool is_whole = total_launches(facts) && launches_at(facts, LEVEL_EXACT) && !has_gap &&
+                    !launches_at(facts, LEVEL_PARTLY) && !launches_at(facts, LEVEL_GUARDS);
+    if (failed || is_whole)
+        check_add(diagnosis, name, failed ? CHECK_FAILED : CHECK_PASSED,
+                  failed ? "errors were found" : diagnosis->coverage.items[first_line], NULL);
+    else
+        check_add(diagnosis, name, CHECK_SKIPPED,
+                  !total_launches(facts) ? "no kernel ran"
+                  : none_chosen          ? "the options match no launch"
+                  : tool                 ? "some kernels were not checked in full"
+                                         : "some kernels were not checked exactly",
+                  NULL);
+}
+
 void rule_coverage(const struct facts *facts, struct diagnosis *diagnosis) {
-    if (!facts_first(facts, FACT_SANITIZING))
+    const struct fact *sanitizing = facts_first(facts, FACT_SANITIZING);
+    if (!sanitizing)
         return;
     size_t first = diagnosis->coverage.count;
     for (enum coverage coverage = 0; coverage < COVERAGE_COUNT; coverage++)
         describe_kernels(facts, coverage, &diagnosis->coverage);
+    unsigned with_gaps = describe_gaps(facts, &diagnosis->coverage);
     describe_buffers(facts, &diagnosis->coverage);
     uint64_t suppressed = sum_of(facts, FACT_GUARDING, F_SUPPRESSED, NULL);
     if (suppressed)
         *array_push(&diagnosis->coverage) =
             format_text("suppressed: %s finding%s", label_count(suppressed).text,
                         plural((long long)suppressed));
-    bool failed = false;
-    each_item (finding, &diagnosis->findings)
-        failed |= (*finding)->severity == SEVERITY_ERROR &&
-                  ((*finding)->cause == CAUSE_ILLEGAL_ADDRESS ||
-                   (*finding)->cause == CAUSE_MISALIGNED_ADDRESS ||
-                   (*finding)->cause == CAUSE_USE_AFTER_FREE || (*finding)->cause == CAUSE_LEAK);
-    bool none_chosen =
-        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, NULL) ==
-        sum_of(facts, FACT_COVERAGE, F_LAUNCHES, know_coverage(COVERAGE_EXCLUDED)->name);
-    bool is_whole = total_launches(facts) && launches_at(facts, LEVEL_EXACT) &&
-                    !launches_at(facts, LEVEL_PARTLY) && !launches_at(facts, LEVEL_GUARDS);
-    /* Anything less than every launch is no pass, and the coverage says how far it went. */
-    if (failed || is_whole)
-        check_add(diagnosis, TOPIC_MEMCHECK, failed ? CHECK_FAILED : CHECK_PASSED,
-                  failed ? "errors were found" : diagnosis->coverage.items[first], NULL);
-    else
-        check_add(diagnosis, TOPIC_MEMCHECK, CHECK_SKIPPED,
-                  !total_launches(facts) ? "no kernel ran"
-                  : none_chosen          ? "the options match no launch"
-                                         : "some kernels were not checked exactly",
-                  NULL);
-    if (fact_flag(facts_first(facts, FACT_SANITIZING), F_ALL_TOOLS))
-        check_add(diagnosis, TOPIC_OTHER_TOOLS, CHECK_SKIPPED,
-                  "this version checks only memory bounds", NULL);
+    check_tool(facts, diagnosis, TOPIC_MEMCHECK, 0, false, first);
+    for (unsigned i = 0; i < THREAD_TOOL_COUNT; i++)
+        if (fact_lists(sanitizing, F_TOOLS, tool_name(i)))
+            check_tool(facts, diagnosis, tool_name(i), 1U << i, with_gaps >> i & 1, first);
 }

@@ -6,10 +6,10 @@ enum {
 };
 
 static void (*const rules[])(const struct facts *, struct diagnosis *) = {
-    rule_memory_errors, rule_faults, rule_machine,    rule_failed_calls,
-    rule_driver,        rule_stalls, rule_long_work,  rule_tests,
-    rule_installs,      rule_builds, rule_slow_loads, rule_symptoms,
-    rule_hazards,       rule_host,   rule_coverage,   rule_checks};
+    rule_memory_errors, rule_troubles,   rule_faults,    rule_machine, rule_failed_calls,
+    rule_driver,        rule_stalls,     rule_long_work, rule_tests,   rule_installs,
+    rule_builds,        rule_slow_loads, rule_symptoms,  rule_hazards, rule_host,
+    rule_coverage,      rule_checks};
 
 static void (*const conclusions[])(const struct facts *, struct diagnosis *) = {
     [SUBJECT_BUILD] = conclude_inspection, [SUBJECT_MACHINE] = conclude_tests,
@@ -149,11 +149,13 @@ static void pick_verdict(const struct facts *facts, struct diagnosis *diagnosis)
     diagnosis->cause = CAUSE_NONE;
     diagnosis->confidence = launches && !blind ? LIKELY : POSSIBLE;
     diagnosis->summary =
-        launches ? format_text("No %s in %s launch%s",
-                               facts_first(facts, FACT_SANITIZING) ? "memory error was found"
-                                                                   : "GPU fault was reported",
-                               label_count(launches).text, launches == 1 ? "" : "es")
-                 : copy_text("No kernel was seen to run, so none was checked");
+        launches
+            ? format_text("No %s in %s launch%s",
+                          fact_has(facts_first(facts, FACT_SANITIZING), F_TOOLS) ? "error was found"
+                          : facts_first(facts, FACT_SANITIZING) ? "memory error was found"
+                                                                : "GPU fault was reported",
+                          label_count(launches).text, launches == 1 ? "" : "es")
+            : copy_text("No kernel was seen to run, so none was checked");
     if (launches && !blind && !facts_first(facts, FACT_LONG_KERNEL) &&
         !facts_with_text(facts, FACT_COULD_NOT_LOOK, F_TOPIC, TOPIC_MARKERS) &&
         fact_has(facts_first(facts, FACT_JOB_STARTED), F_WATCHDOG_SECONDS)) {

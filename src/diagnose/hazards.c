@@ -29,25 +29,6 @@ static const char *step_in_words(const char *step) {
     return "see here";
 }
 
-/* "lanes 0 and 16-31" */
-static char *lanes_in_words(uint32_t lanes) {
-    struct text text = {0};
-    text_add(&text, "lane%s", lanes & (lanes - 1) ? "s" : "");
-    int runs = 0;
-    for (int lane = 0, last; lane < 32; lane = last + 1) {
-        for (last = lane; (lanes >> lane & 1) && last < 31 && (lanes >> (last + 1) & 1);)
-            last++;
-        if (!(lanes >> lane & 1) || runs++ > 4)
-            continue;
-        text_add(&text,
-                 runs > 4      ? ", ..."
-                 : last > lane ? "%s%d-%d"
-                               : "%s%d",
-                 runs > 1 ? ", " : " ", lane, last);
-    }
-    return text_take(&text);
-}
-
 static void add_example(struct text *text, const struct fact *hazard, enum hazard_kind kind) {
     int64_t lane = fact_integer(hazard, F_LANE);
     int64_t other = fact_integer(hazard, F_OTHER_LANE);

@@ -5,10 +5,10 @@
 #include "diagnose/rules.h"
 #include "diagnose/words.h"
 
-/* The fact of `kind` among those that describe the buffer of `owner`, or null. */
-static const struct fact *part_of(const struct fact *owner, enum fact_kind kind) {
+const struct fact *part_of(const struct fact *owner, enum fact_kind kind) {
     for (const struct fact *fact = fact_next(owner);
-         fact && (fact_kind(fact) == FACT_BUFFER || fact_kind(fact) == FACT_BUFFER_FREED);
+         fact && (fact_kind(fact) == FACT_BUFFER || fact_kind(fact) == FACT_BUFFER_FREED ||
+                  fact_kind(fact) == FACT_OTHER_SIDE);
          fact = fact_next(fact))
         if (fact_kind(fact) == kind)
             return fact;
@@ -60,8 +60,7 @@ static void add_bytes(struct text *text, uint64_t count) {
     add_counted(text, count, "byte", "bytes");
 }
 
-/* ", 0 bytes past the end of a 4,000-byte buffer allocated at main.cu:31" */
-static void add_position(struct text *text, const struct fact *access) {
+void add_position(struct text *text, const struct fact *access) {
     uint64_t offset = (uint64_t)fact_integer(access, F_BUFFER_OFFSET);
     uint64_t size = (uint64_t)fact_integer(access, F_BUFFER_BYTES);
     if (!fact_has(access, F_BUFFER_OFFSET)) {
@@ -80,25 +79,33 @@ static void add_position(struct text *text, const struct fact *access) {
     add_bytes(text, offset + (uint64_t)fact_integer(access, F_BYTES) - size);
 }
 
-static void describe_access(struct finding *finding, const struct fact *access) {
+const char *access_in_words(const struct fact *access) {
     const char *kind = fact_text(access, F_ACCESS);
+    return same_text(kind, ACCESS_NAME_ATOMIC) ? "atomic update" : kind ? kind : "access";
+}
+
+static void describe_access(struct finding *finding, const struct fact *access) {
     AUTO_TEXT line = {0};
-    text_add(&line, "%s of ",
-             same_text(kind, ACCESS_NAME_ATOMIC) ? "atomic update"
-             : kind                              ? kind
-                                                 : "access");
+    text_add(&line, "%s of ", access_in_words(access));
     add_bytes(&line, (uint64_t)fact_integer(access, F_BYTES));
     add_position(&line, access);
     finding_evidence(finding, "%s", text_view(&line));
 }
 
-static void describe_count(struct finding *finding, const struct fact *fact) {
+void describe_count(struct finding *finding, const struct fact *fact) {
     int64_t count = fact_integer(fact, F_COUNT);
     if (count > 1)
         finding_evidence(finding, "it happened %s%s times; this was the first",
                          fact_flag(fact, F_LOWER_BOUND) ? "at least " : "",
                          label_count((uint64_t)count).text);
     fact_copy_field(finding->place, fact, F_COUNT);
+}
+
+void ask_for_lines(struct finding *finding, const struct fact *site) {
+    if (!fact_has(site, F_FILE))
+        finding_evidence(
+            finding,
+            "the kernel has no line table; build it with -lineinfo to get the source line");
 }
 
 static void place_at_caller(struct finding *finding, const struct fact *call) {
@@ -150,10 +157,8 @@ static void explain_access(const struct facts *facts, const struct fact *access,
         finding_fix(finding, "Check the call's size and offset against the size of the buffer.");
     else if (fact_has(access, F_CALL))
         finding_fix(finding, "Keep the buffer until its last copy has been queued.");
-    if (!fact_has(access, F_CALL) && !fact_has(access, F_FILE))
-        finding_evidence(
-            finding,
-            "the kernel has no line table; build it with -lineinfo to get the source line");
+    if (!fact_has(access, F_CALL))
+        ask_for_lines(finding, access);
 }
 
 static void explain_free(const struct facts *facts, const struct fact *free,

@@ -18,6 +18,7 @@ void rule_slow_loads(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_symptoms(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_hazards(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_memory_errors(const struct facts *facts, struct diagnosis *diagnosis);
+void rule_troubles(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_coverage(const struct facts *facts, struct diagnosis *diagnosis);
 void rule_checks(const struct facts *facts, struct diagnosis *diagnosis);
 
@@ -120,6 +121,13 @@ void suspects_describe(const struct suspects *suspects, const struct facts *fact
                        struct finding *finding);
 
 /* memory_errors.c */
+/* The fact of `kind` among those that follow `owner` and say more of it, or null. */
+const struct fact *part_of(const struct fact *owner, enum fact_kind kind);
+const char *access_in_words(const struct fact *access);
+/* ", 0 bytes past the end of a 4,000-byte buffer allocated at main.cu:31" */
+void add_position(struct text *text, const struct fact *access);
+void describe_count(struct finding *finding, const struct fact *fact);
+void ask_for_lines(struct finding *finding, const struct fact *site);
 void describe_freed_argument(const struct fact *argument, struct finding *finding);
 
 /* watchdog.c: adds a finding if a watchdog may explain `fault`, and returns it; or null. */

@@ -179,3 +179,21 @@ char *stack_in_words(const struct fact *thread, size_t most) {
 void add_counted(struct text *text, uint64_t count, const char *one, const char *many) {
     text_add(text, "%s %s", label_count(count).text, count == 1 ? one : many);
 }
+
+char *lanes_in_words(uint32_t lanes) {
+    struct text text = {0};
+    text_add(&text, "lane%s", lanes & (lanes - 1) ? "s" : "");
+    int runs = 0;
+    for (int lane = 0, last; lane < 32; lane = last + 1) {
+        for (last = lane; (lanes >> lane & 1) && last < 31 && (lanes >> (last + 1) & 1);)
+            last++;
+        if (!(lanes >> lane & 1) || runs++ > 4)
+            continue;
+        text_add(&text,
+                 runs > 4      ? ", ..."
+                 : last > lane ? "%s%d-%d"
+                               : "%s%d",
+                 runs > 1 ? ", " : " ", lane, last);
+    }
+    return text_take(&text);
+}

@@ -32,3 +32,5 @@ struct label label_age(double seconds);
 char *stack_in_words(const struct fact *thread, size_t most);
 /* "1,024 bytes" */
 void add_counted(struct text *text, uint64_t count, const char *one, const char *many);
+/* "lanes 0, 16-31" */
+char *lanes_in_words(uint32_t lanes);

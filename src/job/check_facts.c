@@ -3,7 +3,6 @@
 
 #include "base/os.h"
 #include "binary/demangle.h"
-#include "dump/source_text.h"
 #include "job/checking.h"
 
 const struct ring_checked_kernel *checked_kernel_at(const struct ring *ring, uint64_t number) {
@@ -21,8 +20,8 @@ char *checked_kernel_name(const struct ring *ring, uint64_t number) {
     return demangle(symbol);
 }
 
-static void add_buffer(const struct process *process, const struct ring_known_buffer *buffer,
-                       struct facts *facts) {
+void add_known_buffer(const struct process *process, const struct ring_known_buffer *buffer,
+                      struct facts *facts) {
     if (!buffer->address)
         return;
     struct fact *fact = process_fact(process, FACT_BUFFER, facts);
@@ -32,43 +31,19 @@ static void add_buffer(const struct process *process, const struct ring_known_bu
         set_own_caller(process_fact(process, FACT_BUFFER_FREED, facts), process, buffer->freed_by);
 }
 
-/* `found` is one finding's facts. */
-static void keep_unless_suppressed(const struct process *process, const struct facts *found,
-                                   const char *check, struct facts *facts) {
+void keep_unless_suppressed(const struct process *process, const struct facts *found,
+                            const char *check, struct facts *facts) {
     AUTO_FACTS scratch = {0};
     struct fact *place = facts_add_copy(&scratch, found->first);
     fact_place_at_caller(place, place);
     if (!fact_has(place, F_KERNEL))
         fact_copy_as(place, F_KERNEL, place, F_CALLER);
-    if (suppressions_match(&process->checking->suppressions, check, place))
+    struct fact *other = facts_first(found, FACT_OTHER_SIDE);
+    if (suppressions_match(&process->checking->suppressions, check, place) ||
+        (other && suppressions_match(&process->checking->suppressions, check, other)))
         fact_add_to(facts_first(facts, FACT_GUARDING), F_SUPPRESSED, 1);
     else
         facts_add_all(facts, found);
-}
-
-/* The site's line of the module's list, as a fact. */
-static struct fact *add_site(const struct ring *ring, uint64_t key, struct facts *facts) {
-    uint32_t offset = checked_kernel_at(ring, key >> 32)->sites;
-    const char *end = ring->checks.store + RING_STORE_BYTES;
-    const char *line = offset && offset < RING_STORE_BYTES ? ring->checks.store + offset : NULL;
-    for (uint32_t site = 1; line && site < ((uint32_t)key & ~KEY_OF_FREED); site++) {
-        line = memchr(line, '\n', (size_t)(end - line));
-        line += line != NULL;
-    }
-    json_auto_t *object =
-        line ? json_loadb(line, (size_t)(end - line), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-    AUTO_FACTS read = {0};
-    error_destroy(object ? facts_add_json(&read, object) : NULL);
-    struct fact *fact = facts_add(facts, FACT_BAD_ACCESS);
-    if (facts_first(&read, FACT_BAD_ACCESS))
-        fact_update(fact, read.first);
-    struct source_line source = {fact_text(fact, F_FILE),
-                                 (uint64_t)fact_integer(fact, F_FILE_BYTES),
-                                 (int)fact_integer(fact, F_LINE), NULL};
-    AUTO_FREE char *code = source.file ? source_text(&source, NULL) : NULL;
-    fact_set_text(fact, F_CODE, code);
-    fact_unset(fact, F_FILE_BYTES);
-    return fact;
 }
 
 /* For a process that died before it could note the buffer itself. */
@@ -88,23 +63,9 @@ static void add_violation(const struct process *process, const struct ring_viola
     const struct violation *violation = &violations->page.violations[index];
     const struct ring_violation_note *note = &violations->notes[index];
     AUTO_FACTS found = {0};
-    struct fact *fact = add_site(process->ring, violation->key, &found);
-    AUTO_FREE char *kernel = checked_kernel_name(process->ring, violation->key >> 32);
-    AUTO_FREE char *binary =
-        stored_text(process->ring, checked_kernel_at(process->ring, violation->key >> 32)->binary);
-    fact_set_integer(fact, F_PID, process->pid);
-    fact_set_real(fact, F_TIME, os_wall_time_of(time));
-    set_device(fact, process->ring, violations->context);
-    fact_set_text(fact, F_KERNEL, kernel);
-    fact_set_text(fact, F_BINARY, binary);
-    fact_set_triple(fact, F_BLOCK, violation->block);
-    fact_set_triple(fact, F_THREAD, violation->thread);
+    struct fact *fact = add_violation_site(process, violations, index, time, &found);
     fact_set_integer(fact, F_ADDRESS, (int64_t)violation->address);
     fact_set_integer(fact, F_BYTES, (int64_t)violation->bytes);
-    uint64_t count = note->count > violation->count ? note->count : violation->count;
-    fact_set_integer(fact, F_COUNT, count ? (int64_t)count : 1);
-    if (!violations->counted || !note->count)
-        fact_set_flag(fact, F_LOWER_BOUND, true);
     struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
     bool is_freed = violation->bounds.size == SIZE_OF_FREED;
     if (violation->bounds.size & SIZE_IS_RESTRICTED && !is_freed)
@@ -121,7 +82,7 @@ static void add_violation(const struct process *process, const struct ring_viola
         fact_set_integer(fact, F_BUFFER_BYTES, (int64_t)bounds.size);
     }
     if (is_buffer && !fact_has(fact, F_VARIABLE))
-        add_buffer(process, &buffer, &found);
+        add_known_buffer(process, &buffer, &found);
     keep_unless_suppressed(process, &found, SUPPRESS_ACCESS, facts);
 }
 
@@ -134,7 +95,8 @@ static void add_violations(const struct process *process, const struct ring_viol
             continue;
         double seen = ring_seconds(violations->notes[i].time);
         time = (seen > time ? seen : time) + 1e-6;
-        add_violation(process, violations, i, time, facts);
+        (TROUBLE_IN_KEY(violations->page.violations[i].key) ? add_trouble : add_violation)(
+            process, violations, i, time, facts);
     }
 }
 
@@ -169,7 +131,7 @@ static void add_misuse(const struct process *process, const struct ring_misuse *
     }
     if (fact_has(fact, F_KERNELS) && !fact_text_at(fact, F_KERNELS, 1))
         fact_set_text(fact, F_KERNEL, fact_text_at(fact, F_KERNELS, 0));
-    add_buffer(process, &misuse->buffer, &found);
+    add_known_buffer(process, &misuse->buffer, &found);
     keep_unless_suppressed(process, &found,
                            misuse->kind == MISUSE_FREE ? SUPPRESS_FREE : SUPPRESS_ACCESS, facts);
 }
@@ -199,11 +161,16 @@ static void add_leaks(const struct process *process, struct facts *facts) {
     }
 }
 
+static bool is_error(uint64_t key) {
+    struct trouble_row row = know_trouble(TROUBLE_IN_KEY(key));
+    return key && (!TROUBLE_IN_KEY(key) || (row.check && row.ceiling == AT_MOST_ERROR));
+}
+
 bool process_has_findings(const struct process *process) {
     const struct ring_checks *checks = &process->ring->checks;
     for (size_t page = 0; page < RING_VIOLATION_PAGES; page++)
         for (size_t i = 0; checks->violations[page].context && i < MOST_VIOLATIONS; i++)
-            if (checks->violations[page].page.violations[i].key)
+            if (is_error(checks->violations[page].page.violations[i].key))
                 return true;
     return checks->misuse_count;
 }
@@ -211,6 +178,7 @@ bool process_has_findings(const struct process *process) {
 void add_check_facts(const struct process *process, struct facts *facts) {
     const struct ring_checks *checks = &process->ring->checks;
     add_coverage(process, facts);
+    add_known_gaps(process, facts);
     bool lost_findings = checks->lost_findings;
     for (size_t i = 0; i < RING_VIOLATION_PAGES; i++) {
         if (!checks->violations[i].context)
@@ -237,7 +205,7 @@ void add_freed_argument(const struct process *process, struct facts *facts) {
         if (!same_text(name, faulted))
             continue;
         fact_set_text(process_fact(process, FACT_FREED_ARGUMENT, facts), F_KERNEL, name);
-        add_buffer(process, buffer, facts);
+        add_known_buffer(process, buffer, facts);
         return;
     }
 }

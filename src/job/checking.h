@@ -33,5 +33,28 @@ const struct ring_checked_kernel *checked_kernel_at(const struct ring *ring, uin
 char *checked_kernel_name(const struct ring *ring, uint64_t number);
 char *stored_text(const struct ring *ring, uint32_t offset);
 
+void add_known_buffer(const struct process *process, const struct ring_known_buffer *buffer,
+                      struct facts *facts);
+/* `found` is one finding's facts. */
+void keep_unless_suppressed(const struct process *process, const struct facts *found,
+                            const char *check, struct facts *facts);
+
+/* site_facts.c */
+struct fact *add_site(const struct ring *ring, uint32_t kernel, uint32_t site, enum fact_kind kind,
+                      struct facts *facts);
+/* Of those whose numbers have these low bits, the nearest to `site`. */
+uint32_t nearest_site(const struct ring *ring, uint32_t kernel, uint32_t site, uint32_t low_bits);
+/* With its kernel, thread and count. */
+struct fact *add_violation_site(const struct process *process,
+                                const struct ring_violations *violations, size_t index, double time,
+                                struct facts *facts);
+
+/* trouble_facts.c */
+void add_sanitizing(const struct check_options *options, struct facts *facts);
+void add_trouble(const struct process *process, const struct ring_violations *violations,
+                 size_t index, double time, struct facts *facts);
+/* Those that the host knew of at a launch. */
+void add_known_gaps(const struct process *process, struct facts *facts);
+
 /* coverage_facts.c */
 void add_coverage(const struct process *process, struct facts *facts);

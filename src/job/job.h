@@ -9,7 +9,7 @@
 #define SUPPRESS_LEAK "leak"
 
 struct check_options {
-    bool all_tools;
+    unsigned thread_tools; /* a sum of enum tool */
     bool finds_leaks;
     uint64_t launches_to_skip;
     uint64_t launches_to_check; /* 0 for all */

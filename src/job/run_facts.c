@@ -1,6 +1,7 @@
 /* Joins what the job's processes, its dumps and the machine have to tell. */
 #include "base/os.h"
 #include "gpu/probes.h"
+#include "job/checking.h"
 #include "job/supervisor.h"
 
 #define DRIVER_DEADLINE_SECONDS 3.0
@@ -28,8 +29,7 @@ void run_facts_begin(struct supervisor *supervisor) {
     if (options->watchdog > 0)
         fact_set_real(job, F_WATCHDOG_SECONDS, options->watchdog);
     if (options->checking)
-        fact_set_flag(facts_add(&supervisor->settled, FACT_SANITIZING), F_ALL_TOOLS,
-                      options->checking->all_tools);
+        add_sanitizing(options->checking, &supervisor->settled);
 }
 
 void run_facts_add_blind_spot(struct supervisor *supervisor, const char *topic,

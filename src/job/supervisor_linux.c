@@ -204,7 +204,8 @@ static struct error *attach_recorder(struct supervisor *supervisor, text_list *e
         options->checking ? options->checking : &(struct check_options){0};
     int modes = (options->dump ? MODE_DUMP : 0) + (options->watchdog > 0 ? MODE_MARK_ALL : 0) +
                 (options->checking ? MODE_CHECK : 0) +
-                (checking->kernel_filters.count ? MODE_CHECK_SOME : 0);
+                (checking->kernel_filters.count ? MODE_CHECK_SOME : 0) +
+                (int)(checking->thread_tools << MODE_TOOLS_SHIFT);
     AUTO_FREE char *settings = format_text(
         "%s:%s:%d:%" PRIu64 ":%" PRIu64, supervisor->channel.name, supervisor->channel.token, modes,
         checking->launches_to_skip, checking->launches_to_check);

@@ -2,8 +2,8 @@
  * it. It is then unmapped while the time allows, so that a later use faults, or else pooled. */
 #include <string.h>
 
-#include "recorder/buffers.h"
 #include "recorder/caller.h"
+#include "recorder/shadows.h"
 
 enum {
     MOST_UNMAPPED = 2048,
@@ -61,6 +61,7 @@ static void retire(struct checked_context *context, struct buffer *buffer, uint6
     uint64_t pool_limit = context->total_bytes / (caches_are_off() ? 2 : SMALL_SHARE);
     bool must_go = buffer->share_key || buffer->capacity > pool_limit;
     sharing_end(buffer);
+    written_end(buffer);
     if (buffer->kind == BUFFER_GUARDED &&
         (must_go || unmaps_paid_until < now + (uint64_t)UNMAP_ALLOWANCE * UNMAP_TIME_SHARE)) {
         if (buffer->unchecked_uses)
@@ -209,6 +210,7 @@ static struct buffer *hand_out(struct buffer *buffer, struct wish wish) {
         (struct ring_known_buffer){is_guarded ? guarded_address(buffer, wish.bytes) : buffer->base,
                                    wish.bytes, .allocated_by = wish.caller};
     canary_set(buffer);
+    written_begin(buffer);
     (*(is_guarded ? &the_ring->checks.guarded : &the_ring->checks.padded))++;
     buffers_version++;
     return buffer;
@@ -233,8 +235,10 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
                 return NULL;
             if (effort == FROM_POOL && context->waiting.count >= BATCH)
                 collect_finished(context);
-            if (effort == AFTER_EMPTYING)
+            if (effort == AFTER_EMPTYING) {
                 empty_pool(context);
+                shadows_release(context);
+            }
             struct buffer *buffer = find_room(context, wish, effort != FROM_POOL);
             if (!buffer && effort == FROM_POOL && context->closing.count) {
                 collect_finished(context);
@@ -268,7 +272,7 @@ bool allocator_make_room(const struct call *call) {
     bool has_pooled = context && context->pooled_bytes;
     if (has_pooled)
         empty_pool(context);
-    return has_waiting || has_pooled;
+    return (context && shadows_release(context)) || has_waiting || has_pooled;
 }
 
 /* The driver has freed what it allocated, but mappings outlive their context. */

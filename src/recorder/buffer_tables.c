@@ -3,15 +3,21 @@
  * area starts with an empty table. */
 #include <stdlib.h>
 
-#include "recorder/buffers.h"
+#include "recorder/shadows.h"
 
 enum {
     HALF = TABLE_AREA_BYTES / 2,
     MOST_ROWS = HALF / 2 / sizeof(struct buffer_row)
 };
 
-static void add_row(struct buffer *buffer, void *context) {
-    struct buffer_table *table = context;
+struct listing {
+    struct buffer_table *table;
+    struct checked_context *context;
+};
+
+static void add_row(struct buffer *buffer, void *state) {
+    const struct listing *listing = state;
+    struct buffer_table *table = listing->table;
     /* Its address could serve a new buffer while the kernel runs. */
     if (buffer->known.freed && (buffer->kind != BUFFER_GUARDED || buffer->mapping))
         return;
@@ -20,7 +26,8 @@ static void add_row(struct buffer *buffer, void *context) {
                                                  : buffer->reach_end - 1;
     if (table->count < MOST_ROWS)
         table->rows[table->count++] = (struct buffer_row){
-            buffer->reach_start, end, buffer_bounds(buffer, buffer->known.address)};
+            buffer->reach_start, end, buffer_bounds(buffer, buffer->known.address),
+            NOTE_KNOWN | written_note(buffer, listing->context)};
 }
 
 /* It never waits, as a running kernel may be waiting for this very launch. */
@@ -37,7 +44,7 @@ static bool make_room(struct checked_context *context, size_t size) {
 
 static bool upload(struct checked_context *context, struct buffer_table *table) {
     table->count = 0;
-    buffers_each(add_row, table);
+    buffers_each(add_row, &(struct listing){table, context});
     size_t size = sizeof *table + table->count * sizeof *table->rows;
     if (!make_room(context, size))
         return false;

@@ -1,4 +1,4 @@
-#include "recorder/buffers.h"
+#include "recorder/shadows.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -44,6 +44,7 @@ void buffers_remove(struct buffer *buffer) {
     for (size_t i = 0; buffer->kind == BUFFER_FOREIGN && i < MOST_FREED; i++)
         freed[i] = freed[i] == buffer ? NULL : freed[i];
     regions_forget(buffer->reach_start, buffer->reach_end);
+    written_end(buffer);
     tdelete(buffer, &tree, compare);
     free(buffer);
     removals++;

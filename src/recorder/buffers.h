@@ -14,6 +14,15 @@ enum buffer_kind {
     BUFFER_IMPORTED
 };
 
+struct written {
+    bool is_tracked;  /* or else all of it counts as written */
+    enum trouble gap; /* why, if that may be wrong */
+    uint64_t prefix;  /* bytes from its start that are known to be written */
+    struct written_map *map;
+    uint64_t uses;
+    uint64_t blind_launches; /* of its context, when it was allocated */
+};
+
 struct buffer {
     /* Pointers from here up to there are taken to be its own. */
     uint64_t reach_start;
@@ -23,6 +32,7 @@ struct buffer {
     struct checked_context *context;
     struct buffer *next;
     bool is_on_host;
+    struct written written;
     uint32_t suspects[RING_SUSPECTS];
     union {
         unsigned long long driver_id; /* of a foreign one */

@@ -2,17 +2,20 @@
  * gpuwhy, and moves nothing. */
 #include <string.h>
 
-#include "recorder/buffers.h"
+#include "recorder/shadows.h"
 
 static bool fits(const struct call *call, enum misuse_kind kind, uint64_t address, uint64_t bytes) {
     LOCKED;
-    const struct buffer *buffer = bytes ? buffers_find(address) : NULL;
+    struct buffer *buffer = bytes ? buffers_find(address) : NULL;
     if (!buffer || buffer->kind == BUFFER_REGISTERED)
         return true;
     uint64_t offset = address - buffer->known.address;
     if (!buffer->known.freed && offset <= buffer->known.bytes &&
-        bytes <= buffer->known.bytes - offset)
+        bytes <= buffer->known.bytes - offset) {
+        if (kind == MISUSE_WRITE)
+            written_by_host(buffer, address, bytes);
         return true;
+    }
     findings_add_misuse(call, kind, address, bytes, buffer);
     return false;
 }

@@ -39,6 +39,10 @@ int check_SET_NODE(const struct call *call) {
 int check_SET_ANY_NODE(const struct call *call) {
     const CUgraphNodeParams *given =
         call_pointer(call, (size_t)call_row(call->binding->id)->argument);
+    if (given &&
+        (given->type == CU_GRAPH_NODE_TYPE_MEMCPY || given->type == CU_GRAPH_NODE_TYPE_MEMSET ||
+         given->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP))
+        return check_WRITE_ANYWHERE(call);
     if (!given || given->type != CU_GRAPH_NODE_TYPE_KERNEL)
         return call_driver(call);
     union {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "recorder/buffers.h"
 #include "recorder/failures.h"
+#include "recorder/shadows.h"
 #include "recorder/streams.h"
 #include "recorder/twins.h"
 
@@ -57,28 +57,38 @@ static void ask_for_parameters(const struct handle_entry *entry) {
 
 /* A kernel without checks is a suspect if a buffer that it was given loses its canary. A freed
  * buffer explains its fault, but only as a whole parameter: structures carry stale pointers. */
-static void scan_parameters(const struct handle_entry *entry, struct given given,
-                            struct ring_checked_kernel *record) {
-    struct checked_kernel *kernel = entry->kernel;
-    if (!kernel->has_parameter_sizes)
-        ask_for_parameters(entry);
-    record->given_freed.address = 0;
-    for (size_t i = 0; given.list && i < kernel->parameter_count; i++) {
-        size_t size = given.list[i] ? kernel->parameter_sizes[i] : 0;
-        for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
-            uint64_t pointer;
-            memcpy(&pointer, (char *)given.list[i] + at, sizeof pointer);
-            struct buffer *buffer = buffers_find(pointer);
-            if (buffer && !buffer->known.freed)
-                note_suspect(buffer, kernel->number);
-            else if (buffer && size == sizeof pointer)
-                record->given_freed = buffer->known;
-        }
+static void scan_words(const char *words, size_t size, uint32_t suspect,
+                       struct ring_checked_kernel *record) {
+    for (size_t at = 0; words && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t pointer;
+        memcpy(&pointer, words + at, sizeof pointer);
+        struct buffer *buffer = buffers_find(pointer);
+        written_unseen(buffer);
+        if (buffer && record && !buffer->known.freed)
+            note_suspect(buffer, suspect);
+        else if (buffer && record && size == sizeof pointer)
+            record->given_freed = buffer->known;
     }
 }
 
+/* For a launch that writes out of sight. `record` is null if its bounds are checked all the same.
+ */
+static void scan_parameters(const struct handle_entry *entry, struct given given,
+                            struct checked_context *context, struct ring_checked_kernel *record) {
+    struct checked_kernel *kernel = entry->kernel;
+    if (!kernel->has_parameter_sizes)
+        ask_for_parameters(entry);
+    if (record)
+        record->given_freed.address = 0;
+    if (context)
+        written_doubt_all(context);
+    for (size_t i = 0; given.list && i < kernel->parameter_count; i++)
+        scan_words(given.list[i], kernel->parameter_sizes[i], kernel->number, record);
+    scan_words(given.packed, given.packed_size, kernel->number, NULL);
+}
+
 static bool find_bounds(struct twin_launch *launch, const struct checked_kernel *kernel,
-                        struct given given) {
+                        struct given given, struct buffer **buffers) {
     for (size_t i = 0; i < kernel->rewritten->slot_count; i++) {
         struct pointer_slot slot = kernel->rewritten->slots[i];
         uint64_t pointer;
@@ -90,8 +100,11 @@ static bool find_bounds(struct twin_launch *launch, const struct checked_kernel 
                           : given.packed + slot.packed_offset,
                sizeof pointer);
         struct buffer *buffer = buffers_find(pointer);
-        launch->checks.slots[i] = region_bounds(pointer, buffer_bounds(buffer, pointer));
-        if (launch->checks.slots[i].size == SIZE_OF_NO_POINTER && pointer && slot.is_address &&
+        struct bounds bounds = region_bounds(pointer, buffer_bounds(buffer, pointer));
+        launch->checks.slots[i] = (struct checked_pointer){bounds, 0};
+        buffers[i] =
+            bounds.size == SIZE_OF_NO_POINTER || bounds.size == SIZE_OF_FREED ? NULL : buffer;
+        if (bounds.size == SIZE_OF_NO_POINTER && pointer && slot.is_address &&
             launch->coverage == COVERAGE_EXACT)
             launch->coverage = COVERAGE_FOREIGN_POINTER;
         if (buffer && kernel->coverage != COVERAGE_EXACT)
@@ -126,8 +139,32 @@ static bool append_checks(struct twin_launch *launch, const struct rewritten_ker
     return true;
 }
 
+static bool prepare_twin(struct twin_launch *launch, const struct handle_entry *entry,
+                         struct checked_context *context, struct given given) {
+    const struct checked_kernel *kernel = entry->kernel;
+    bool in_graph = launch->request.in_graph;
+    struct buffer *buffers[MOST_POINTER_SLOTS];
+    if (!entry->twin || !context || !context->tally || !find_bounds(launch, kernel, given, buffers))
+        return false;
+    launch->checks.tally = context->tally;
+    launch->checks.kernel_key = (uint64_t)kernel->number << 32;
+    launch->checks.launch = 0;
+    if (thread_tools() && (!launch_notes_add(launch, kernel, buffers, context) ||
+                           kernel->rewritten->needs & WRITES_GLOBAL_UNSEEN))
+        scan_parameters(entry, given, context, NULL);
+    launch->checks.table =
+        in_graph || !kernel->rewritten->looks_up ? context->graph_table : buffer_table_for(context);
+    if (!append_checks(launch, kernel->rewritten, given))
+        return false;
+    launch->twin = entry->twin;
+    context->graphs_look_up |= in_graph && kernel->rewritten->looks_up;
+    context->violations->counted = false;
+    return true;
+}
+
 void twin_launch_init(struct twin_launch *launch, struct launch_request request) {
     LOCKED;
+    launch->request = request;
     launch->twin = launch->storage = launch->parameters = NULL;
     launch->extra = NULL;
     launch->record = NULL;
@@ -138,42 +175,58 @@ void twin_launch_init(struct twin_launch *launch, struct launch_request request)
         entry = handle_of_kernel(request.handle);
     if (!entry || !entry->kernel)
         return;
-    const struct checked_kernel *kernel = entry->kernel;
     struct given given = read_given(request.parameters, request.extra);
     launch->record = kernel_record(entry);
     the_ring->checks.has_graph_nodes |= request.in_graph;
-    launch->coverage = is_chosen(kernel) ? kernel->coverage : COVERAGE_EXCLUDED;
+    launch->coverage = is_chosen(entry->kernel) ? entry->kernel->coverage : COVERAGE_EXCLUDED;
     if (know_coverage(launch->coverage)->level != LEVEL_GUARDS) {
-        launch->checks.tally = context ? context->tally : 0;
-
-        if (launch->checks.tally)
-            launch->checks.table = request.in_graph || !kernel->rewritten->looks_up
-                                       ? context->graph_table
-                                       : buffer_table_for(context);
-        launch->checks.kernel_key = (uint64_t)kernel->number << 32;
-        if (entry->twin && launch->checks.tally && find_bounds(launch, kernel, given) &&
-            append_checks(launch, kernel->rewritten, given)) {
-            launch->twin = entry->twin;
-
-            context->graphs_look_up |= request.in_graph && kernel->rewritten->looks_up;
-            context->violations->counted = false;
+        if (prepare_twin(launch, entry, context, given))
             return;
-        }
         launch->coverage = COVERAGE_NO_ROOM;
     }
-    scan_parameters(entry, given, launch->record);
+    scan_parameters(entry, given, context, launch->record);
 }
 
 void twin_launch_deinit(struct twin_launch *launch) {
     free(launch->storage);
 }
 
+/* A twin's own shared memory comes out of what a kernel may have without asking for more. */
+static bool allow_as_much_shared(const struct twin_launch *launch) {
+    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    LOCKED;
+    const struct handle_entry *entry = handle_find(launch->request.handle);
+    const struct checked_context *context = checked_context_get(launch->request.context);
+    int bytes;
+    if (!thread_tools() || !entry || !context)
+        return false;
+    if (entry->is_library_kernel)
+        return !DRIVER(cuKernelGetAttribute, &bytes, limit, (CUkernel)entry->handle,
+                       context->device) &&
+               !DRIVER(cuKernelSetAttribute, limit, bytes, (CUkernel)entry->twin, context->device);
+    return !DRIVER(cuFuncGetAttribute, &bytes, limit, (CUfunction)entry->handle) &&
+           !DRIVER(cuFuncSetAttribute, (CUfunction)entry->twin, limit, bytes);
+}
+
+static void give_up_twin(struct twin_launch *launch) {
+    LOCKED;
+    const struct handle_entry *entry = handle_find(launch->request.handle);
+    launch->coverage = COVERAGE_NO_ROOM;
+    if (entry && entry->kernel)
+        scan_parameters(entry, read_given(launch->request.parameters, launch->request.extra),
+                        checked_context_get(launch->request.context), launch->record);
+}
+
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments) {
-    int result = CUDA_SUCCESS;
-    if (launch->twin)
-        result = call_driver(&(struct call){.binding = call->binding, .arguments = arguments});
+    const struct call of_twin = {.binding = call->binding, .arguments = arguments};
+    int result = launch->twin ? call_driver(&of_twin) : CUDA_SUCCESS;
+    if (result == CUDA_ERROR_INVALID_VALUE && allow_as_much_shared(launch)) {
+        call->thread->log_length = 0;
+        result = call_driver(&of_twin);
+    }
     if (!launch->twin || (result != CUDA_SUCCESS && !is_sticky(result))) {
-        launch->coverage = launch->twin ? COVERAGE_NO_ROOM : launch->coverage;
+        if (launch->twin)
+            give_up_twin(launch);
         call->thread->log_length = 0;
         result = call_driver(call);
     }

@@ -1,8 +1,8 @@
 /* The job's calls that make, free and ask about buffers. */
 #include <string.h>
 
-#include "recorder/buffers.h"
 #include "recorder/caller.h"
+#include "recorder/shadows.h"
 #include "recorder/streams.h"
 
 enum {
@@ -28,8 +28,12 @@ static void watch(const struct call *call, enum buffer_kind kind, uint64_t addre
                         call->binding->id == CALL_cuMemAllocManaged;
     the_ring->checks.unguarded += is_allocation;
     const struct buffer *old = kind == BUFFER_VARIABLE ? buffers_find(address) : NULL;
-    if (address && bytes && !(old && old->known.address == address && old->known.bytes == bytes))
-        buffers_add(&buffer);
+    bool is_new =
+        address && bytes && !(old && old->known.address == address && old->known.bytes == bytes);
+    struct buffer *added = is_new ? buffers_add(&buffer) : NULL;
+    /* The host may write to the others, unseen. */
+    if (added && kind == BUFFER_FOREIGN && call->binding->id == CALL_cuMemAllocAsync)
+        written_begin(added);
 }
 
 int check_ALLOCATE(const struct call *call) {
@@ -200,7 +204,7 @@ int check_FREE_MEMORY(const struct call *call) {
     LOCKED;
     const struct checked_context *context = result ? NULL : checked_context_get(context_current());
     if (context && call->arguments[0])
-        *(size_t *)call_pointer(call, 0) +=
-            context->pooled_bytes + context->waiting.bytes + context->closing.bytes;
+        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes +
+                                            context->closing.bytes + context->shadows.bytes;
     return result;
 }

@@ -1,97 +1,18 @@
-/* Loads a module's rewritten PTX in its place, and finds each kernel's twin. On any failure the
- * original loads. The driver compiles the PTX, and keeps the result in its own cache. */
+/* Has each module rewritten as the job loads it, and finds each kernel's twin. On any failure the
+ * original loads. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
-#include "binary/demangle.h"
 #include "binary/fatbin_layout.h"
-#include "recorder/buffers.h"
 #include "recorder/modules.h"
+#include "recorder/shadows.h"
 #include "recorder/twins.h"
 
-enum {
-    MOST_OPTIONS = 64
-};
-
-static bool loads_library(const struct call *call) {
-    return call->binding->id == CALL_cuLibraryLoadData ||
-           call->binding->id == CALL_cuLibraryLoadFromFile;
-}
-
-static const void *find_twin(const void *module, const char *name, bool in_library) {
-    char *twin_name;
-    if (asprintf(&twin_name, "%s" CHECKED_SUFFIX, name) < 0)
-        return NULL;
-    void *twin = NULL;
-    CUresult result =
-        in_library ? DRIVER(cuLibraryGetKernel, (CUkernel *)&twin, (CUlibrary)module, twin_name)
-                   : DRIVER(cuModuleGetFunction, (CUfunction *)&twin, (CUmodule)module, twin_name);
-    free(twin_name);
-    return result == CUDA_SUCCESS ? twin : NULL;
-}
-
-static bool has_twin(const struct rewritten_kernel *kernel) {
-    return know_coverage(kernel->coverage)->level != LEVEL_GUARDS;
-}
-
-/* A library tells of PTX that did not compile only when a kernel is asked for. */
-static bool library_compiled(CUlibrary library, const struct checked_module *module) {
-    const struct rewritten_kernel *kernel = module->kernels;
-    while (!has_twin(kernel))
-        kernel++;
-    if (find_twin(library, module->names + kernel->name, true))
-        return true;
-    DRIVER(cuLibraryUnload, library);
-    return false;
-}
-
-/* With the job's own options, and line tables for a core dump. CU_JIT_SPLIT_COMPILE would be
- * faster, but with it a compile that fails aborts the job. */
-static bool load_rewritten(const struct call *call, const struct checked_module *module) {
-    bool is_library = loads_library(call);
-    bool has_options = is_library || call->binding->id == CALL_cuModuleLoadDataEx;
-    unsigned count = has_options ? (unsigned)call->arguments[is_library ? 4 : 2] : 0;
-    void **given_values = call_pointer(call, is_library ? 3 : 4);
-    CUjit_option options[MOST_OPTIONS + 1];
-    void *values[MOST_OPTIONS + 1];
-    bool has_lines = false;
-    if (count > MOST_OPTIONS)
-        return false;
-    for (unsigned i = 0; i < count; i++) {
-        options[i] = ((CUjit_option *)call_pointer(call, is_library ? 2 : 3))[i];
-        values[i] = given_values[i];
-        has_lines |=
-            options[i] == CU_JIT_GENERATE_LINE_INFO || options[i] == CU_JIT_GENERATE_DEBUG_INFO;
-    }
-    options[count] = CU_JIT_GENERATE_LINE_INFO;
-    values[count] = (void *)1;
-    unsigned total = count + !has_lines;
-    CUresult result = is_library ? DRIVER(cuLibraryLoadData, call_pointer(call, 0), module->ptx,
-                                          options, values, total, call_pointer(call, 5),
-                                          call_pointer(call, 6), (unsigned)call->arguments[7])
-                                 : DRIVER(cuModuleLoadDataEx, call_pointer(call, 0), module->ptx,
-                                          total, options, values);
-    if (result || (is_library && !library_compiled(*(CUlibrary *)call_pointer(call, 0), module)))
-        return false;
-    for (unsigned i = 0; i < count; i++)
-        if (given_values[i] != values[i])
-            given_values[i] = values[i];
-    return true;
-}
-
-static bool try_loading(const struct call *call, struct checked_module *module) {
-    if (load_rewritten(call, module))
-        return true;
-    memcpy(module->ptx + module->head.ptx_size - 1, STANDARD_CALLS, sizeof STANDARD_CALLS);
-    return load_rewritten(call, module);
-}
-
-static struct checked_module *rewrite_file(const char *path) {
+static struct checked_module *rewrite_file(const char *path, struct rewrite_wishes wishes) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     void *data = fd >= 0 && fstat(fd, &status) == 0
@@ -99,7 +20,7 @@ static struct checked_module *rewrite_file(const char *path) {
                      : MAP_FAILED;
     if (data == MAP_FAILED)
         return NULL;
-    struct checked_module *module = module_rewritten(data, (size_t)status.st_size, path);
+    struct checked_module *module = module_rewritten(data, (size_t)status.st_size, path, wishes);
     munmap(data, (size_t)status.st_size);
     return module;
 }
@@ -121,13 +42,24 @@ int check_LOAD(const struct call *call) {
         call->binding->id == CALL_cuModuleLoad || call->binding->id == CALL_cuLibraryLoadFromFile;
     char buffer[PATH_MAX];
     const char *binary = is_file ? source : binary_of(call, buffer);
-    struct checked_module *module =
-        is_file ? rewrite_file(source) : module_rewritten(source, 0, binary);
-    bool has_ptx = module && module->ptx && *module->ptx;
+    struct checked_module *module = NULL;
+    bool has_ptx = true;
+    bool is_loaded = false;
+    /* If the checks of threads do not compile, those of memory may. */
+    for (int threads = thread_tools() != 0; threads >= 0 && has_ptx && !is_loaded; threads--) {
+        module_release(module);
+        /* The job's options are for this call alone. */
+        struct rewrite_wishes wishes = {threads, !compiler_option_count(call)};
+        module =
+            is_file ? rewrite_file(source, wishes) : module_rewritten(source, 0, binary, wishes);
+        has_ptx = module && module->texts[TEXT_PTX] && *module->texts[TEXT_PTX];
+        is_loaded = has_ptx && load_whole_module(call, module);
+    }
     int result = CUDA_SUCCESS;
-    if (!has_ptx || !try_loading(call, module)) {
-        if (has_ptx)
-            module->head = (struct rewrite_answer){.coverage = COVERAGE_REFUSED};
+    if (!is_loaded) {
+        for (size_t i = 0; has_ptx && i < module->head.kernel_count; i++)
+            if (has_twin(&module->kernels[i]) && !module->kernels[i].detached_at)
+                module->kernels[i].coverage = COVERAGE_REFUSED;
         call->thread->log_length = 0;
         result = call_driver(call);
     }
@@ -137,6 +69,7 @@ int check_LOAD(const struct call *call) {
         /* A context takes its modules with it, and their handles come again. */
         if (handle_find(handle))
             handles_forget(handle);
+        module->is_library = loads_library(call);
         module->stored_binary = checker_store(binary, strlen(binary));
         handle_add((struct handle_entry){handle, handle, .module = module});
     }
@@ -175,20 +108,28 @@ int check_UNLOAD(const struct call *call) {
     }
     int result = call_driver(call);
     LOCKED;
+    if (module && result == CUDA_SUCCESS)
+        twins_unload(module);
     module_release(module);
     return result;
 }
 
+struct kernel_search {
+    const char *name;
+    const char *names;
+};
+
+static int compare_kernel(const void *key, const void *kernel) {
+    const struct kernel_search *search = key;
+    return strcmp(search->name, search->names + ((const struct rewritten_kernel *)kernel)->name);
+}
+
 static const struct rewritten_kernel *kernel_named(const struct checked_module *module,
                                                    const char *name) {
-    for (size_t low = 0, high = module->head.kernel_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        int order = strcmp(name, module->names + module->kernels[middle].name);
-        if (!order)
-            return &module->kernels[middle];
-        *(order < 0 ? &high : &low) = middle + (order > 0);
-    }
-    return NULL;
+    return module->head.kernel_count
+               ? bsearch(&(struct kernel_search){name, module->texts[TEXT_NAMES]}, module->kernels,
+                         module->head.kernel_count, sizeof *module->kernels, compare_kernel)
+               : NULL;
 }
 
 static void add_pair(struct handle_entry entry) {
@@ -214,9 +155,10 @@ int check_FIND(const struct call *call) {
     const struct rewritten_kernel *rewritten = kernel_named(holder->module, name);
     entry.kernel->coverage = rewritten ? rewritten->coverage : holder->module->head.coverage;
     if (rewritten && has_twin(rewritten)) {
-        entry.twin = find_twin(holder->handle, name, in_library);
+        entry.twin = twin_find(holder, rewritten, in_library);
+        call->thread->log_length = 0;
         entry.kernel->rewritten = entry.twin ? rewritten : NULL;
-        entry.kernel->coverage = entry.twin ? entry.kernel->coverage : COVERAGE_NO_ROOM;
+        entry.kernel->coverage = entry.twin ? entry.kernel->coverage : COVERAGE_REFUSED;
     }
     if (old && old->kernel && old->kernel->rewritten == entry.kernel->rewritten &&
         old->module == entry.module) {

@@ -1,5 +1,5 @@
 /* The driver would describe a guarded buffer's whole mapping. The job is told of the buffer. */
-#include "recorder/buffers.h"
+#include "recorder/shadows.h"
 
 static const struct buffer *stand_in_at(uint64_t address) {
     const struct buffer *buffer = buffers_find(address);
@@ -53,6 +53,8 @@ int check_POINTER_ATTRIBUTES(const struct call *call) {
 int check_SET_POINTER_ATTRIBUTE(const struct call *call) {
     int result = call_driver(call);
     LOCKED;
+    /* Network cards and disks ask for this before they write. */
+    written_unseen(buffers_find(call->arguments[2]));
     const struct buffer *buffer = stand_in_at(call->arguments[2]);
     if (result != CUDA_ERROR_NOT_SUPPORTED || !buffer || !buffer->mapping)
         return result;

@@ -30,7 +30,8 @@ uint32_t checker_store(const char *text, size_t length);
 
 enum {
     POOL_BUCKETS = 256,
-    TABLE_AREA_BYTES = 4 << 20
+    TABLE_AREA_BYTES = 4 << 20,
+    MOST_SHADOW_AREAS = 16
 };
 
 struct buffer_list {
@@ -38,6 +39,34 @@ struct buffer_list {
     struct buffer *last;
     size_t count;
     uint64_t bytes;
+};
+
+struct shadows {
+    CUdeviceptr launch_tables;
+    CUdeviceptr areas[MOST_SHADOW_AREAS];
+    size_t area_count;
+    uint64_t bytes;
+    uint64_t pages;
+    uint64_t pages_wanted;
+    bool asked_for_units;
+};
+
+struct written_map {
+    struct checked_context *context;
+    CUdeviceptr address;
+    unsigned size_class; /* the logarithm of its bytes */
+    struct written_map *next;
+};
+
+struct written_maps {
+    uint64_t bytes;
+    struct written_map *free[64];
+    /* The GPU may not be done with these. It is done with `closing` at `closed`. */
+    struct written_map *dying;
+    struct written_map *closing;
+    CUevent closed;
+    uint64_t blind_launches;
+    bool gave_trust; /* a note since the last of those had no doubt */
 };
 
 struct checked_context {
@@ -70,6 +99,9 @@ struct checked_context {
     struct buffer_list pool[POOL_BUCKETS]; /* free for reuse */
     uint64_t pooled_bytes;
     struct buffer_list unmapped;
+    /* For the checks of threads */
+    struct shadows shadows;
+    struct written_maps maps;
 };
 
 /* Sets it up on first sight. Null for no context. */

@@ -46,6 +46,9 @@
     X(cuStreamCreate, NULL)                                                                        \
     X(cuStreamSynchronize, NULL)                                                                   \
     X(cuMemcpyAsync, NULL)                                                                         \
+    X(cuMemsetD8Async, NULL)                                                                       \
+    X(cuFuncSetAttribute, NULL)                                                                    \
+    X(cuKernelSetAttribute, NULL)                                                                  \
     X(cuMemAlloc, NULL)                                                                            \
     X(cuMemFree, NULL)                                                                             \
     X(cuMemCreate, NULL)                                                                           \
@@ -61,6 +64,7 @@
     X(cuPointerGetAttributes, NULL)                                                                \
     X(cuModuleLoadDataEx, NULL)                                                                    \
     X(cuModuleGetFunction, NULL)                                                                   \
+    X(cuModuleUnload, NULL)                                                                        \
     X(cuLibraryLoadData, NULL)                                                                     \
     X(cuLibraryUnload, NULL)                                                                       \
     X(cuLibraryGetKernel, NULL)                                                                    \

@@ -17,12 +17,16 @@ void findings_settle(struct checked_context *context) {
         if (!__atomic_load_n(&violation->key, __ATOMIC_ACQUIRE) || note->time)
             continue;
         struct bounds bounds = {violation->bounds.start, PLAIN_SIZE(violation->bounds.size)};
+        bool is_of_threads = TROUBLE_IN_KEY(violation->key);
         const struct buffer *buffer =
-            buffers_find(bounds.start + (bounds.size ? bounds.size - 1 : 0));
-        if (buffer && (bounds.size ? buffer->known.address + buffer->known.bytes ==
-                                             bounds.start + bounds.size &&
-                                         buffer->known.address >= bounds.start
-                                   : buffer->known.freed))
+            buffers_find(is_of_threads ? violation->address
+                                       : bounds.start + (bounds.size ? bounds.size - 1 : 0));
+        if (buffer &&
+            (is_of_threads ? violation->address - buffer->known.address < buffer->known.bytes
+             : bounds.size
+                 ? buffer->known.address + buffer->known.bytes == bounds.start + bounds.size &&
+                       buffer->known.address >= bounds.start
+                 : buffer->known.freed))
             note->buffer = buffer->known;
         note->time = session_time();
     }

@@ -69,9 +69,10 @@ static bool transfer(int fd, void *bytes, size_t size, bool sends) {
 }
 
 static bool exchange(const char *data, size_t size, const char *binary,
-                     struct checked_module *module) {
+                     struct rewrite_wishes wishes, struct checked_module *module) {
     AUTO_CLOSE int fd = session_open_talk(session_supervisor(), NEWS_MODULE, 0);
-    struct rewrite_request request = {.size = size, .driver = the_ring->driver_version};
+    struct rewrite_request request = {
+        .size = size, .driver = the_ring->driver_version, .wishes = wishes};
     struct rewrite_answer head;
     list_gpus(request.gpus);
     snprintf(request.binary, sizeof request.binary, "%s", binary);
@@ -79,18 +80,22 @@ static bool exchange(const char *data, size_t size, const char *binary,
         !transfer(fd, (void *)data, size, true) || !transfer(fd, &head, sizeof head, false))
         return false;
     size_t kernels_size = head.kernel_count * sizeof *module->kernels;
-    size_t total = kernels_size + head.names_size + head.sites_size + head.ptx_size;
-    module->kernels = malloc(total + strlen(STANDARD_CALLS));
-    if (!module->kernels || !transfer(fd, module->kernels, total, false))
+    size_t total = kernels_size;
+    for (size_t i = 0; i < ANSWER_TEXTS; i++)
+        total += head.sizes[i];
+    module->kernels = malloc(total);
+    module->detached = calloc(head.kernel_count + 1, sizeof(void *));
+    if (!module->kernels || !module->detached || !transfer(fd, module->kernels, total, false))
         return false;
     module->head = head;
-    module->names = (char *)module->kernels + kernels_size;
-    module->sites = module->names + head.names_size;
-    module->ptx = (char *)module->sites + head.sites_size;
+    for (size_t i = 0; i < ANSWER_TEXTS; i++)
+        module->texts[i] =
+            i ? module->texts[i - 1] + head.sizes[i - 1] : (char *)module->kernels + kernels_size;
     return true;
 }
 
-struct checked_module *module_rewritten(const char *data, size_t size, const char *binary) {
+struct checked_module *module_rewritten(const char *data, size_t size, const char *binary,
+                                        struct rewrite_wishes wishes) {
     struct checked_module *module = calloc(1, sizeof *module);
     if (!module)
         return NULL;
@@ -100,7 +105,7 @@ struct checked_module *module_rewritten(const char *data, size_t size, const cha
     module->users = 1;
     if (size >= 4 && memcmp(data, FATBIN_START, 4) == 0 && !fatbin_may_hold_ptx(data, size))
         module->head.coverage = COVERAGE_NO_PTX;
-    else if (!exchange(data, size, binary, module))
+    else if (!exchange(data, size, binary, wishes, module))
         module->head.coverage = COVERAGE_UNREADABLE;
     return module;
 }
@@ -108,6 +113,8 @@ struct checked_module *module_rewritten(const char *data, size_t size, const cha
 void module_release(struct checked_module *module) {
     if (module && !--module->users) {
         free(module->kernels);
+        free(module->detached);
+        free(module->loaded);
         free(module);
     }
 }

@@ -19,7 +19,8 @@ enum ring_mode {
     MODE_DUMP = 1,
     MODE_MARK_ALL = 2,
     MODE_CHECK = 4,
-    MODE_CHECK_SOME = 8 /* only kernels of some names */
+    MODE_CHECK_SOME = 8, /* only kernels of some names */
+    MODE_TOOLS_SHIFT = 4 /* above this, the enum tool */
 };
 
 enum ring_news {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "knowledge/coverage.h"
-#include "sanitize/layout.h"
+#include "sanitize/shadow.h"
 
 enum {
     RING_VIOLATION_PAGES = 64,
@@ -68,6 +68,7 @@ struct ring_checked_kernel {
     uint32_t name; /* these three are offsets in the store, or 0 */
     uint32_t binary;
     uint32_t sites;
+    uint32_t gaps; /* a bit for each enum trouble that the host knows of */
     uint64_t launches[COVERAGE_COUNT];
     struct ring_known_buffer given_freed; /* to its latest launch */
 };

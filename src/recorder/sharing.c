@@ -7,8 +7,8 @@
 
 #include "base/descriptor.h"
 #include "recorder/attach.h"
-#include "recorder/buffers.h"
 #include "recorder/caller.h"
+#include "recorder/shadows.h"
 
 #define MARK "gpuwhy\1"
 
@@ -41,6 +41,7 @@ static bool hand_over(struct buffer *buffer) {
 int check_SHARE(const struct call *call) {
     LOCKED;
     struct buffer *buffer = buffers_find(call->arguments[1]);
+    written_unseen(buffer);
     if (!buffer || !buffer->mapping || buffer->known.freed || !call->arguments[0])
         return call_driver(call);
     if (!buffer->share_key && !hand_over(buffer))

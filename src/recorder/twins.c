@@ -82,7 +82,8 @@ struct ring_checked_kernel *kernel_record(const struct handle_entry *entry) {
     const char *name = ring_text(the_ring, kernel_get(entry->handle)->name);
     record->name = name ? checker_store(name, strlen(name)) : 0;
     if (kernel->rewritten && !module->stored_sites)
-        module->stored_sites = checker_store(module->sites, module->head.sites_size - 1);
+        module->stored_sites =
+            checker_store(module->texts[TEXT_SITES], module->head.sizes[TEXT_SITES] - 1);
     record->sites = module ? module->stored_sites : 0;
     record->binary = module ? module->stored_binary : 0;
     checks->kernel_count++;

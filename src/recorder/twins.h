@@ -9,13 +9,14 @@ enum {
     MOST_SCANNED_PARAMETERS = 64
 };
 
-/* The rewriter's answer. The driver may read the PTX for as long as the module is loaded. */
+/* The rewriter's answer. */
 struct checked_module {
     struct rewrite_answer head;
-    struct rewritten_kernel *kernels; /* one allocation, with the three texts */
-    const char *names;
-    const char *sites;
-    char *ptx; /* with room for STANDARD_CALLS */
+    struct rewritten_kernel *kernels; /* one allocation, with the texts */
+    const char *texts[ANSWER_TEXTS];
+    char *loaded; /* the driver may read it for as long as the module is loaded */
+    bool is_library;
+    void **detached; /* for each kernel, the module or library of its twin, once that is loaded */
     uint32_t stored_sites;
     uint32_t stored_binary;
     size_t users;
@@ -58,8 +59,24 @@ struct ring_checked_kernel *kernel_record(const struct handle_entry *entry);
 
 /* module_exchange.c: has a module rewritten. It needs no lock, and gives null if there is no
  * memory. `data` is what a load call takes, and `size` is 0 unless it is known. */
-struct checked_module *module_rewritten(const char *data, size_t size, const char *binary);
+struct checked_module *module_rewritten(const char *data, size_t size, const char *binary,
+                                        struct rewrite_wishes wishes);
 void module_release(struct checked_module *module);
+
+/* twin_loads.c */
+
+bool loads_library(const struct call *call);
+unsigned compiler_option_count(const struct call *call);
+/* Loads the rewritten module in place of the call's own. It needs no lock. */
+bool load_whole_module(const struct call *call, struct checked_module *module);
+/* Compiles the twin first, if it stands alone. Null on failure. */
+const void *twin_find(const struct handle_entry *holder, const struct rewritten_kernel *kernel,
+                      bool as_library_kernel);
+void twins_unload(struct checked_module *module);
+
+static inline bool has_twin(const struct rewritten_kernel *kernel) {
+    return know_coverage(kernel->coverage)->level != LEVEL_GUARDS;
+}
 
 /* checked_modules.c: notes that `function` is that kernel in the current context. */
 void add_function_of(const void *kernel, const void *function);
@@ -76,6 +93,7 @@ struct launch_request {
 
 /* What a twin is launched with. */
 struct twin_launch {
+    struct launch_request request;
     const void *twin; /* null to launch the original */
     void **parameters;
     void **extra;
@@ -92,3 +110,7 @@ void twin_launch_deinit(struct twin_launch *launch);
 void twin_launch_init(struct twin_launch *launch, struct launch_request request);
 /* Makes the call with `arguments` if there is a twin, and as it was if not, or if that fails. */
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments);
+
+/* launch_notes.c: `buffers` has one for each slot, or null. False if its threads go unchecked. */
+bool launch_notes_add(struct twin_launch *launch, const struct checked_kernel *checked,
+                      struct buffer *const *buffers, struct checked_context *context);

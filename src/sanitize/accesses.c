@@ -111,7 +111,8 @@ struct accesses accesses_of(const struct ptx_statement *statement) {
                             .bytes = ptx_access_bytes(mnemonic)});
     } else if (starts_with(name, "cp.") && statement->operand_count >= 3 &&
                !strstr(name, ".tensor")) {
-        (strstr(name, ".bulk") ? add_bulk_copy : add_async_copy)(&accesses, statement);
+        accesses.is_bulk = strstr(name, ".bulk");
+        (accesses.is_bulk ? add_bulk_copy : add_async_copy)(&accesses, statement);
     } else if (op == OP_HANDSHAKE) {
         add(&accesses, statement, 0,
             (struct access){

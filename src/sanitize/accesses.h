@@ -25,6 +25,7 @@ struct accesses {
     struct access items[2];
     size_t count;
     bool may_be_skipped;   /* by one thread, with no other left waiting for it */
+    bool is_bulk;          /* the copy engine makes them, in its own time */
     bool some_are_unknown; /* it touches more than the items say */
 };
 

@@ -2,19 +2,23 @@
  * ptxas can leave them in constant memory instead of registers. */
 #include <inttypes.h>
 
-#include "sanitize/copy.h"
+#include "sanitize/watching.h"
 
 static struct bounds_in emit_constant(struct copy *copy, uint64_t size) {
     const char *start = emit_value(copy, WIDTH_64, "mov.b64", "0");
-    return (struct bounds_in){start, emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, size)};
+    return (struct bounds_in){start, emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, size),
+                              start};
 }
 
 static struct bounds_in emit_choice(struct copy *copy, const char *condition, struct bounds_in yes,
                                     struct bounds_in no) {
     const char *start =
         emit_value(copy, WIDTH_64, "selp.b64", "%s, %s, %s", yes.start, no.start, condition);
+    const char *size =
+        emit_value(copy, WIDTH_64, "selp.b64", "%s, %s, %s", yes.size, no.size, condition);
     return (struct bounds_in){
-        start, emit_value(copy, WIDTH_64, "selp.b64", "%s, %s, %s", yes.size, no.size, condition)};
+        start, size,
+        emit_value(copy, WIDTH_64, "selp.b64", "%s, %s, %s", yes.note, no.note, condition)};
 }
 
 static const char *emit_is_number(struct copy *copy, struct bounds_in bounds) {
@@ -49,7 +53,8 @@ static struct bounds_in emit_whole_words(struct copy *copy, struct bounds_in fro
     const char *end = emit_value(copy, WIDTH_64, "add.s64", "%s, %s", from.start, from.size);
     end = emit_value(copy, WIDTH_64, "add.s64", "%s, 3", end);
     end = emit_value(copy, WIDTH_64, "and.b64", "%s, -4", end);
-    struct bounds_in words = {start, emit_value(copy, WIDTH_64, "sub.s64", "%s, %s", end, start)};
+    struct bounds_in words = {start, emit_value(copy, WIDTH_64, "sub.s64", "%s, %s", end, start),
+                              from.note};
     return emit_choice(copy, emit_is_plain(copy, from), words, from);
 }
 
@@ -71,13 +76,14 @@ static struct bounds_in emit_combined(struct copy *copy, enum rule rule, struct 
     return emit_choice(copy, emit_is_number(copy, b), a, otherwise);
 }
 
-static struct bounds_in emit_variable(struct copy *copy, const struct ptx_variable *variable) {
+struct bounds_in emit_variable(struct copy *copy, const struct ptx_variable *variable) {
     const char *start = emit_value(copy, WIDTH_64, "mov.u64", "%s", variable->name);
+    const char *note = emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, NOTE_KNOWN);
     if (variable->size)
         return (struct bounds_in){
-            start, emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, variable->size)};
+            start, emit_value(copy, WIDTH_64, "mov.b64", "%" PRIu64, variable->size), note};
     const char *size = emit_value(copy, WIDTH_32, "mov.u32", "%%dynamic_smem_size");
-    return (struct bounds_in){start, emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", size)};
+    return (struct bounds_in){start, emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", size), note};
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): origins nest to a limit
@@ -90,8 +96,9 @@ static struct bounds_in emit_fixed(struct copy *copy, uint32_t index) {
     if (origin.rule == RULE_PARAMETER) {
         size_t offset = checks_parameter_size(origin.slot_number - 1);
         const char *start = emit_checks_field(copy, offset);
-        return (struct bounds_in){start,
-                                  emit_checks_field(copy, offset + offsetof(struct bounds, size))};
+        const char *size = emit_checks_field(copy, offset + offsetof(struct bounds, size));
+        return (struct bounds_in){
+            start, size, emit_checks_field(copy, offset + offsetof(struct checked_pointer, note))};
     }
     struct bounds_in a = emit_fixed(copy, origin.a);
     return origin.conversion ? emit_converted(copy, origin.conversion, a)
@@ -109,20 +116,23 @@ struct bounds_in emit_bounds(struct copy *copy, const struct ptx_operand *operan
     if (!shadow)
         return emit_fixed(copy, origin_of(copy->origins, operand));
     const char *start = emit_value(copy, WIDTH_64, "mov.b64", "%%gw_start_%u", shadow);
-    return (struct bounds_in){start, emit_value(copy, WIDTH_64, "mov.b64", "%%gw_size_%u", shadow)};
+    const char *size = emit_value(copy, WIDTH_64, "mov.b64", "%%gw_size_%u", shadow);
+    return (struct bounds_in){start, size,
+                              emit_value(copy, WIDTH_64, "mov.b64", "%%gw_note_%u", shadow)};
 }
 
 static struct bounds_in emit_look_up(struct copy *copy, const struct ptx_operand *pointer) {
     const char *table = emit_checks_field(copy, offsetof(struct checks_parameter, table));
     const char *start = new_temporary(copy, WIDTH_64);
     const char *size = new_temporary(copy, WIDTH_64);
+    const char *note = new_temporary(copy, WIDTH_64);
     emit(copy,
-         "{ .param .b64 gw_table, gw_pointer; .param .align 16 .b8 gw_found[16];\n"
+         "{ .param .b64 gw_table, gw_pointer; .param .align 32 .b8 gw_found[32];\n"
          "st.param.b64 [gw_table], %s; st.param.b64 [gw_pointer], %s;\n"
          "call (gw_found), gpuwhy_find, (gw_table, gw_pointer);\n"
-         "ld.param.v2.b64 {%s, %s}, [gw_found]; }",
-         table, pointer->text, start, size);
-    return (struct bounds_in){start, size};
+         "ld.param.v2.b64 {%s, %s}, [gw_found]; ld.param.b64 %s, [gw_found+16]; }",
+         table, pointer->text, start, size, note);
+    return (struct bounds_in){start, size, note};
 }
 
 static struct bounds_in emit_derived(struct copy *copy, const struct ptx_statement *statement,
@@ -147,6 +157,8 @@ static void emit_shadow(struct copy *copy, const char *guard, uint32_t shadow,
                         struct bounds_in bounds) {
     emit(copy, "%smov.b64 %%gw_start_%u, %s; %smov.b64 %%gw_size_%u, %s;", guard, shadow,
          bounds.start, guard, shadow, bounds.size);
+    if (copy->plan->marks)
+        emit(copy, "%smov.b64 %%gw_note_%u, %s;", guard, shadow, bounds.note);
 }
 
 void emit_no_bounds(struct copy *copy, const struct ptx_operand *result) {
@@ -162,6 +174,7 @@ void emit_first_bounds(struct copy *copy) {
 }
 
 void emit_statement(struct copy *copy, const struct ptx_statement *statement) {
+    emit_taint(copy, statement);
     if (emit_as_product(copy, statement))
         return;
     ptx_print_statement(statement, copy->out);

@@ -1,7 +1,7 @@
 /* A checked function calls checked functions, and passes its pointers' bounds along with them. */
 #include "binary/demangle.h"
 #include "ptx/flow.h"
-#include "sanitize/copy.h"
+#include "sanitize/watching.h"
 
 enum {
     FARTHEST_ARGUMENT = 4096
@@ -63,12 +63,16 @@ void emit_call(struct copy *copy, const struct ptx_statement *call) {
     const char *words[sizeof(struct checks_parameter) / sizeof(uint64_t)];
     size_t count = 0;
     for (; count * sizeof(uint64_t) < checks_parameter_size(0); count++)
-        words[count] = emit_checks_field(copy, count * sizeof(uint64_t));
+        words[count] = copy->plan->marks &&
+                               count * sizeof(uint64_t) == offsetof(struct checks_parameter, launch)
+                           ? emit_thread_lending(copy)
+                           : emit_checks_field(copy, count * sizeof(uint64_t));
     for (size_t i = 0; i < callee->slots.count; i++) {
         struct bounds_in bounds =
             emit_bounds(copy, passed_pointer(copy->origins->function, call, slot_at(callee, i)));
         words[count++] = bounds.start;
         words[count++] = bounds.size;
+        words[count++] = bounds.note;
     }
     emit(copy, "{ .param .align 8 .b8 gw_passed[%zu];", count * sizeof(uint64_t));
     for (size_t i = 0; i < count; i++)
@@ -82,6 +86,8 @@ void emit_call(struct copy *copy, const struct ptx_statement *call) {
              callee->function->name);
     emit_list(copy, arguments);
     emit(copy, "%sgw_passed); }", arguments.index ? ", " : "");
+    if (copy->plan->marks)
+        emit_thread_return(copy);
     for (uint32_t i = 0; i < results.index; i++)
         emit_no_bounds(copy, &results.parts[i]);
 }

@@ -1,6 +1,7 @@
 /* Writing the checked copy of one function. Shared by the files that each write a part of it. */
 #pragma once
 
+#include "sanitize/orders.h"
 #include "sanitize/origins.h"
 #include "sanitize/sites.h"
 
@@ -14,12 +15,35 @@ struct function_plan {
     bool is_too_large;
     bool is_copied;
     ARRAY(const struct ptx_function *) callees;
-    size_t visited_for; /* a function's number + 1 */
-    bool is_declared;
+    size_t visited_for;  /* a function's number + 1 */
+    size_t declared_in;  /* the last module that has its copy's head */
+    struct text hoisted; /* its variables */
+    uint32_t detached_at;
     /* These two hold for the functions that it calls as well. */
     bool looks_up;
     bool has_untraced;
+
+    /* For the checks of threads */
+    uint16_t *marks; /* of each statement; null without those checks */
+    bool is_watched;
+    bool runs_in_lockstep;
+    unsigned needs; /* a sum of enum need */
+    /* Of a kernel, with all that it calls */
+    unsigned kernel_needs;
+    enum trouble gap;
+    uint32_t state_bytes;
+    bool callees_use_shared;
+    bool waits_for_blocks;
 };
+
+static inline unsigned marks_of(const struct function_plan *plan,
+                                const struct ptx_statement *statement) {
+    return plan->marks[statement - plan->origins.function->statements.items];
+}
+
+/* thread_plans.c: with what the survey found. */
+struct ordering marked_ordering(const struct function_plan *plan,
+                                const struct ptx_statement *statement);
 
 enum width {
     WIDTH_PREDICATE,
@@ -36,6 +60,7 @@ struct repeated_product {
 
 struct copy {
     const struct function_plan *plans; /* by the functions' numbers */
+    struct function_plan *plan;
     struct origins *origins;
     const struct ptx_statement *statements;
     struct sites *sites;
@@ -46,13 +71,22 @@ struct copy {
     uint32_t temporaries[WIDTHS];
     uint32_t labels;
     uint32_t depth; /* of braces */
+    /* For the checks of threads */
+    struct text setup;        /* that runs before the body */
+    struct number_map taints; /* from a register to the name of its taint */
+    uint32_t remembered;      /* accesses that keep their last address */
 };
 
-/* The names of two registers of 64 bits. */
+/* The names of registers of 64 bits. */
 struct bounds_in {
     const char *start;
     const char *size;
+    const char *note;
 };
+
+/* bodies.c: the whole of a function's copy, after its head. */
+void emit_body(struct function_plan *plans, const struct ptx_function *function,
+               struct sites *sites, struct text *out);
 
 /* emit.c */
 
@@ -60,6 +94,7 @@ void emit(struct copy *copy, const char *format, ...) PRINTF_LIKE(2);
 /* Writes `opcode` with a new register as its result, and gives that register. */
 const char *emit_value(struct copy *copy, enum width width, const char *opcode, const char *format,
                        ...) PRINTF_LIKE(4);
+const char *emit_narrow(struct copy *copy, const char *wide);
 const char *new_temporary(struct copy *copy, enum width width);
 const char *new_label(struct copy *copy);
 /* "@!%p1 " or "". */
@@ -68,12 +103,21 @@ const char *guard_prefix(struct copy *copy, const struct ptx_statement *statemen
 enum width width_of(const struct ptx_operand *operand);
 /* A field of the function's added parameter. */
 const char *emit_checks_field(struct copy *copy, size_t offset);
+/* Writes a branch to `label`, for a comparison such as "eq.u32". */
+void emit_branch_if(struct copy *copy, const char *label, const char *comparison, const char *a,
+                    uint64_t b);
+/* Writes a branch to `label` for the threads that a statement's guard leaves out. */
+void emit_guard_branch(struct copy *copy, const struct ptx_statement *statement, const char *label);
+/* Text that lasts as long as the copy. */
+const char *kept_text(struct copy *copy, const char *format, ...) PRINTF_LIKE(2);
+const char *operand_text(struct copy *copy, const struct ptx_operand *operand);
 /* Declares the registers that were used. */
 void emit_declarations(const struct copy *copy, struct text *out);
 
 /* bounds.c */
 
 struct bounds_in emit_bounds(struct copy *copy, const struct ptx_operand *operand);
+struct bounds_in emit_variable(struct copy *copy, const struct ptx_variable *variable);
 /* The statement, with what keeps its results' shadow registers right. */
 void emit_statement(struct copy *copy, const struct ptx_statement *statement);
 /* Only the latter, for a load that is skipped. */
@@ -100,6 +144,8 @@ struct span {
 bool access_needs_test(struct origins *origins, const struct access *access);
 /* `base` is the name that the access's register has here. */
 struct span span_of(struct copy *copy, const struct access *access, const char *base);
+/* Goes to `passed` where the access moves nothing. */
+void emit_unless_idle(struct copy *copy, const struct access *access, const char *passed);
 const char *emit_true(struct copy *copy);
 /* A predicate that holds if `so_far` does, and the span is within its bounds and aligned. */
 const char *emit_span_test(struct copy *copy, const struct span *span, const char *so_far);
@@ -109,6 +155,7 @@ void emit_tested(struct copy *copy, const struct ptx_statement *statement);
 /* stretches.c: writes a run of statements that starts with an access, under one test for all its
  * accesses. Gives the statement after it. */
 const struct ptx_statement *emit_stretch(struct copy *copy, const struct ptx_statement *first);
+bool joins_stretch(struct copy *copy, const struct ptx_statement *statement);
 
 /* products.c */
 

@@ -1,4 +1,5 @@
 /* Lines of PTX, and new names for them. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "sanitize/copy.h"
@@ -41,12 +42,42 @@ const char *emit_value(struct copy *copy, enum width width, const char *opcode, 
     return result;
 }
 
+const char *emit_narrow(struct copy *copy, const char *wide) {
+    return emit_value(copy, WIDTH_32, "cvt.u32.u64", "%s", wide);
+}
+
 const char *guard_prefix(struct copy *copy, const struct ptx_statement *statement) {
     if (!statement->is_guarded)
         return "";
     const struct ptx_operand *guard = &statement->operands[-1];
-    AUTO_FREE char *prefix = format_text("@%s%s ", guard->prefix ? "!" : "", guard->text);
-    return arena_text(&copy->names, prefix, strlen(prefix));
+    return kept_text(copy, "@%s%s ", guard->prefix ? "!" : "", guard->text);
+}
+
+void emit_guard_branch(struct copy *copy, const struct ptx_statement *statement,
+                       const char *label) {
+    if (statement->is_guarded)
+        emit(copy, "@%s%s bra %s;", statement->operands[-1].prefix ? "" : "!",
+             statement->operands[-1].text, label);
+}
+
+void emit_branch_if(struct copy *copy, const char *label, const char *comparison, const char *a,
+                    uint64_t b) {
+    const char *holds = emit_value(copy, WIDTH_PREDICATE, kept_text(copy, "setp.%s", comparison),
+                                   "%s, %" PRIu64, a, b);
+    emit(copy, "@%s bra %s;", holds, label);
+}
+
+const char *kept_text(struct copy *copy, const char *format, ...) {
+    FORMATTED(text, format);
+    const char *kept = arena_text(&copy->names, text_view(&text), text.length);
+    text_deinit(&text);
+    return kept;
+}
+
+const char *operand_text(struct copy *copy, const struct ptx_operand *operand) {
+    AUTO_TEXT text = {0};
+    ptx_print_operand(operand, &text);
+    return kept_text(copy, "%s", text_view(&text));
 }
 
 enum width width_of(const struct ptx_operand *operand) {
@@ -67,6 +98,7 @@ void emit_declarations(const struct copy *copy, struct text *out) {
     for (enum width width = 0; width < WIDTHS; width++)
         text_add(out, ".reg .%s %%gw_%s_<%u>;\n", types[width], types[width],
                  copy->temporaries[width] + 1);
-    text_add(out, ".reg .b64 %%gw_start_<%u>, %%gw_size_<%u>;\n", copy->origins->shadow_count + 1,
-             copy->origins->shadow_count + 1);
+    uint32_t shadows = copy->origins->shadow_count + 1;
+    text_add(out, ".reg .b64 %%gw_start_<%u>, %%gw_size_<%u>, %%gw_note_<%u>;\n", shadows, shadows,
+             shadows);
 }

@@ -23,7 +23,15 @@ typedef ulong uint64_t;
 /* A site that uses a freed buffer, and overruns another, has two findings. */
 #define KEY_OF_FREED ((uint32_t)1 << 31)
 
+/* The key of a finding about threads also has its kind, and the low bits of the other side's site.
+ */
+#define TROUBLE_SHIFT 48
+#define OTHER_SITE_SHIFT 53
+#define TROUBLE_IN_KEY(key) ((uint32_t)((key) >> TROUBLE_SHIFT) & 31)
+#define KERNEL_IN_KEY(key) ((uint32_t)((key) >> 32) & 0xffff)
+
 enum {
+    MOST_COUNTED = 1024, /* repeats of a finding about threads */
     MOST_POINTER_SLOTS = 48,
     MOST_VIOLATIONS = 500 /* in a context */
 };
@@ -33,12 +41,18 @@ struct bounds {
     uint64_t size;
 };
 
+struct checked_pointer {
+    struct bounds bounds;
+    uint64_t note; /* see shadow.h */
+};
+
 /* The parameter that a checked kernel or function has after its own. It ends with its last slot. */
 struct checks_parameter {
     uint64_t tally;      /* the address of a struct tally */
     uint64_t table;      /* the address of the address of a struct buffer_table */
     uint64_t kernel_key; /* its number, in the upper half */
-    struct bounds slots[MOST_POINTER_SLOTS];
+    uint64_t launch;     /* see shadow.h */
+    struct checked_pointer slots[MOST_POINTER_SLOTS];
 };
 
 /* Pointers from `reach_start` to `reach_end`, both included, are taken to be of this buffer. */
@@ -46,6 +60,7 @@ struct buffer_row {
     uint64_t reach_start;
     uint64_t reach_end;
     struct bounds bounds;
+    uint64_t note;
 };
 
 /* It never changes once a kernel may read it. */
@@ -77,6 +92,8 @@ struct violation {
     struct bounds bounds;
     uint32_t block[3];
     uint32_t thread[3];
+    uint32_t grid_size[2];
+    uint32_t block_size[2];
 };
 
 /* In the host's memory, so that it outlives a fault. */
@@ -86,8 +103,17 @@ struct violation_page {
     struct violation violations[MOST_VIOLATIONS]; /* in the order that they happened */
 };
 
+struct shadow_area {
+    uint64_t address;
+    uint64_t count; /* 0 while there is none */
+};
+
 /* In the GPU's memory, where atomics are fast. Its rows are parallel to the page's. */
 struct tally {
+    struct shadow_area pages; /* of global memory */
+    struct shadow_area units; /* of shared memory, counted in multiprocessors */
+    uint64_t launch_tables;
+    uint64_t has_lost_writes; /* through a pointer of no known buffer */
     uint64_t page;
 
     uint64_t keys[MOST_VIOLATIONS];

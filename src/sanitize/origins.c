@@ -39,6 +39,17 @@ const struct ptx_variable *origin_variable(const struct origins *origins, uint32
     return origin_at(origins, origin)->variable;
 }
 
+enum ptx_space space_reached(struct origins *origins, const struct access *access) {
+    if (access->space != SPACE_GENERIC)
+        return access->space;
+    uint32_t origin = origin_of(origins, access->address);
+    const struct ptx_variable *variable = origin_variable(origins, origin);
+    return variable ? variable->space
+           : origins->function->is_kernel && origin_at(origins, origin)->rule == RULE_PARAMETER
+               ? SPACE_GLOBAL
+               : SPACE_GENERIC;
+}
+
 static int64_t parameter_offset(const struct ptx_statement *load, uint32_t which) {
     const struct ptx_operand *address = load->operands[1].parts;
     return (address->has_offset ? address->number : 0) + which * (int64_t)sizeof(uint64_t);
@@ -158,9 +169,10 @@ static void list_parameters(struct origins *origins, size_t most_slots) {
         if (offset >= 0 && (uint64_t)offset + sizeof(uint64_t) <= from.a->variable->size &&
             offset < INT16_MAX && origins->list.count - FIRST_FIXED_ORIGIN < most_slots)
             intern(origins, parameter_key(statement, which),
-                   (struct origin){RULE_PARAMETER,
-                                   .slot = {(uint16_t)(place - 1), (uint16_t)offset,
-                                            (uint16_t)((place >> 32) + (uint64_t)offset), false}});
+                   (struct origin){
+                       RULE_PARAMETER,
+                       .slot = {(uint16_t)(place - 1), (uint16_t)offset,
+                                .packed_offset = (uint16_t)((place >> 32) + (uint64_t)offset)}});
     }
 }
 

@@ -78,6 +78,8 @@ bool origins_settle(struct origins *origins);
 uint32_t origin_of(struct origins *origins, const struct ptx_operand *operand);
 /* The variable that an origin is, in whatever address space; or null. */
 const struct ptx_variable *origin_variable(const struct origins *origins, uint32_t origin);
+/* The memory that an access reaches, or SPACE_GENERIC if only its address will tell. */
+enum ptx_space space_reached(struct origins *origins, const struct access *access);
 /* For result `which` of an instruction. A sum with a plain number comes back as a copy. */
 struct derivation derivation_of(struct origins *origins, const struct ptx_statement *statement,
                                 uint32_t which);

@@ -19,14 +19,14 @@ static int64_t slots_that_fit(const struct ptx_function *function) {
     }
     uint64_t limit = used > PARAMETER_LIMIT ? LARGE_PARAMETER_LIMIT : PARAMETER_LIMIT;
     used = round_up(used, sizeof(uint64_t)) + checks_parameter_size(0);
-    if (!function->is_kernel || used + MOST_POINTER_SLOTS * sizeof(struct bounds) <= limit)
+    if (!function->is_kernel || used + MOST_POINTER_SLOTS * sizeof(struct checked_pointer) <= limit)
         return MOST_POINTER_SLOTS;
-    return used > limit ? -1 : (int64_t)((limit - used) / sizeof(struct bounds));
+    return used > limit ? -1 : (int64_t)((limit - used) / sizeof(struct checked_pointer));
 }
 
 /* Each access adds a branch, and ptxas's time grows with the branches times the values that
  * cross them. A matrix instruction has dozens. */
-static bool takes_minutes_to_compile(const struct ptx_function *function) {
+uint64_t compile_work(const struct ptx_function *function) {
     uint64_t accesses = 0;
     uint64_t operands = 0;
     each_item (statement, &function->statements) {
@@ -35,11 +35,11 @@ static bool takes_minutes_to_compile(const struct ptx_function *function) {
             operands +=
                 statement->operands[i].kind == OPERAND_VECTOR ? statement->operands[i].index : 1;
     }
-    return accesses * operands > MOST_COMPILE_WORK;
+    return accesses * operands;
 }
 
 /* The system calls check their own arguments, or take none that point. */
-static bool is_unchecked_call(const struct ptx_statement *call) {
+bool is_unchecked_call(const struct ptx_statement *call) {
     const struct ptx_function *callee = called_function(call);
     return !callee || callee->has_body;
 }
@@ -133,8 +133,8 @@ struct error *plans_init(struct plans *plans, const struct ptx_module *module,
             reach_from(plans->items, *function);
     each_item (function, &module->functions) {
         struct function_plan *plan = &plans->items[(*function)->number];
-        plan->is_too_large =
-            plan->is_reached && !kernel_filter_picks(filter) && takes_minutes_to_compile(*function);
+        plan->is_too_large = plan->is_reached && !kernel_filter_picks(filter) &&
+                             compile_work(*function) > MOST_COMPILE_WORK;
         int64_t slots = plan->is_reached && !plan->is_too_large ? slots_that_fit(*function) : -1;
         plan->is_copied = slots >= 0 &&
                           ((*function)->is_kernel || !is_recursive(plans->items, *function)) &&
@@ -157,6 +157,8 @@ void plans_deinit(struct plans *plans) {
     each_item (plan, plans) {
         origins_deinit(&plan->origins);
         free(plan->callees.items);
+        free(plan->marks);
+        text_deinit(&plan->hoisted);
     }
     free(plans->items);
 }

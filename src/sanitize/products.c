@@ -48,7 +48,8 @@ void products_init(struct copy *copy) {
             continue;
         bool is_fusable = may_be_fused(statement);
         bool is_product = is_fusable && statement->mnemonic->op == OP_MULTIPLY;
-        here.tests_before += (uint32_t)accesses_of(statement).count;
+        here.tests_before += (uint32_t)accesses_of(statement).count +
+                             (copy->plan->is_watched && !ordering_is_plain(ordering_of(statement)));
         /* Any other use, or another write, counts as a second write. */
         for (uint32_t i = is_product; i < statement->operand_count; i++)
             note_read(uses, &statement->operands[i], i && is_fusable && !is_product, here);

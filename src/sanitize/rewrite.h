@@ -12,6 +12,8 @@ struct rewrite_input {
     struct bytes ptx;
     struct bytes cubin; /* that the driver would have run, if any */
     const struct kernel_filter *filter;
+    bool checks_threads;
+    bool may_detach;
     int newest_ptx; /* that the driver reads, or 0 */
 };
 
@@ -19,7 +21,11 @@ struct rewritten {
     ARRAY(struct rewritten_kernel) kernels;
     struct text names;
     struct text sites;
-    struct text ptx; /* empty if no kernel has a twin */
+    /* A module is the head, and then one of the last two. */
+    struct text head;
+    struct text standard_calls; /* to add if it does not compile */
+    struct text detached;       /* twins that stand alone, each ended by a zero */
+    struct text ptx;            /* all kernels with the other twins; empty if there are none */
 };
 
 MUST_CHECK struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *result);

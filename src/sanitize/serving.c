@@ -86,7 +86,10 @@ static enum coverage rewrite_module(const struct rewrite_request *request, struc
                                     const struct kernel_filter *filter, struct rewritten *result) {
     if (is_left_as_it_is(request->binary))
         return COVERAGE_VENDOR;
-    SCOPED(choice_deinit) struct choice choice = {.input.filter = filter};
+    SCOPED(choice_deinit)
+    struct choice choice = {.input = {.filter = filter,
+                                      .checks_threads = request->wishes.checks_threads,
+                                      .may_detach = request->wishes.may_detach}};
     choice.input.newest_ptx =
         newest_ptx_of(driver_of_toolkit(request->driver, PLATFORM_LINUX), PLATFORM_LINUX);
     enum coverage coverage = choose(bytes, request->gpus, &choice);
@@ -95,10 +98,6 @@ static enum coverage rewrite_module(const struct rewrite_request *request, struc
     /* Even then, a kernel that the PTX does not list has no twin. */
     error_destroy(rewrite_ptx(&choice.input, result));
     return COVERAGE_UNREADABLE;
-}
-
-static void send_text(const struct text *text) {
-    fwrite(text_view(text), 1, text->length + 1, stdout);
 }
 
 void serve_rewrite(char *const *words) {
@@ -115,13 +114,15 @@ void serve_rewrite(char *const *words) {
     SCOPED(rewritten_deinit) struct rewritten result = {0};
     enum coverage of_others =
         rewrite_module(&request, (struct bytes){module, request.size}, &filter, &result);
-    struct rewrite_answer answer = {of_others, (uint32_t)result.kernels.count,
-                                    result.names.length + 1, result.sites.length + 1,
-                                    result.ptx.length + 1};
+    const struct text *texts[ANSWER_TEXTS] = {&result.names,    &result.sites,
+                                              &result.head,     &result.standard_calls,
+                                              &result.detached, &result.ptx};
+    struct rewrite_answer answer = {of_others, (uint32_t)result.kernels.count, {0}};
+    for (size_t i = 0; i < ANSWER_TEXTS; i++)
+        answer.sizes[i] = texts[i]->length + 1;
     fwrite(&answer, sizeof answer, 1, stdout);
     each_item (kernel, &result.kernels)
         fwrite(kernel, sizeof *kernel, 1, stdout);
-    send_text(&result.names);
-    send_text(&result.sites);
-    send_text(&result.ptx);
+    for (size_t i = 0; i < ANSWER_TEXTS; i++)
+        fwrite(text_view(texts[i]), 1, answer.sizes[i], stdout);
 }

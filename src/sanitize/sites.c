@@ -70,9 +70,11 @@ static void describe(struct sites *sites, const struct ptx_function *function,
                                                           [SPACE_CONSTANT] = "constant"};
     AUTO_FACTS facts = {0};
     struct fact *fact = facts_add(&facts, FACT_BAD_ACCESS);
-    fact_set_text(fact, F_ACCESS, kinds[access->kind]);
-    fact_set_integer(fact, F_ALIGNMENT, access->alignment);
-    fact_set_text(fact, F_SPACE, spaces[variable ? variable->space : access->space]);
+    if (access) {
+        fact_set_text(fact, F_ACCESS, kinds[access->kind]);
+        fact_set_integer(fact, F_ALIGNMENT, access->alignment);
+        fact_set_text(fact, F_SPACE, spaces[variable ? variable->space : access->space]);
+    }
     if (variable)
         describe_variable(fact, variable);
     AUTO_FREE char *name = function->is_kernel ? NULL : demangle(function->name);
@@ -93,10 +95,12 @@ static void describe(struct sites *sites, const struct ptx_function *function,
 
 uint32_t site_number(struct sites *sites, struct origins *origins,
                      const struct ptx_statement *statement, const struct access *access) {
-    uint32_t origin = origin_of(origins, access->address);
+    uint32_t origin = origin_of(origins, access ? access->address : NULL);
     struct chain chain = chain_of(sites, origins->function, statement);
-    uint64_t key = hash_pair(hash_pair(origins->function->number, origin),
-                             (uint64_t)access->alignment << 16 | access->space << 8 | access->kind);
+    uint64_t key =
+        hash_pair(hash_pair(origins->function->number, origin),
+                  access ? (uint64_t)access->alignment << 16 | access->space << 8 | access->kind
+                         : statement->mnemonic->op);
     for (size_t i = 0; i < chain.count; i++)
         key = hash_pair(hash_pair(key, (uintptr_t)chain.lines[i].file),
                         (uint64_t)chain.lines[i].line);

@@ -1,10 +1,10 @@
 /* A stretch is a run of statements with no way in or out, and nothing that other threads wait
  * for. All its addresses are worked out and tested at its start. If they pass, it runs as it was,
  * so that ptxas can still overlap and merge its loads. If not, a second copy runs, which tests each
- * access by itself. */
+ * access by itself. The checks of threads follow both, while the loads are under way. */
 #include <inttypes.h>
 
-#include "sanitize/copy.h"
+#include "sanitize/watching.h"
 
 enum {
     LONGEST_STRETCH = 256,
@@ -29,6 +29,13 @@ struct group {
     int64_t high;
     uint32_t alignment;
     int64_t aligned_at;
+    bool is_overtaken; /* a later group may have written what it has yet to read */
+};
+
+/* An access that is also checked for races. */
+struct member {
+    struct watched_access watched;
+    size_t group;
 };
 
 struct stretch {
@@ -38,17 +45,26 @@ struct stretch {
     size_t group_count;
     bool can_run_early[LONGEST_STRETCH];
     const char *early_results[LONGEST_STRETCH];
+    struct member members[LONGEST_STRETCH];
+    size_t member_count;
+    const char *failed; /* a bit for each group */
 };
+
+static bool writes_register(const struct ptx_statement *statement,
+                            const struct ptx_operand *operand) {
+    uint32_t count;
+    const struct ptx_operand *results = results_of(statement, &count);
+    for (uint32_t i = 0; operand->kind == OPERAND_REGISTER && i < count; i++)
+        if (results[i].kind <= OPERAND_COMPONENT && results[i].index == operand->index)
+            return true;
+    return false;
+}
 
 static struct value value_at(const struct stretch *stretch, const struct ptx_operand *operand,
                              int place) {
-    while (operand->kind == OPERAND_REGISTER && place-- > 0) {
-        uint32_t count;
-        const struct ptx_operand *results = results_of(&stretch->statements[place], &count);
-        for (uint32_t i = 0; i < count; i++)
-            if (results[i].kind <= OPERAND_COMPONENT && results[i].index == operand->index)
-                return (struct value){operand, place};
-    }
+    while (operand->kind == OPERAND_REGISTER && place-- > 0)
+        if (writes_register(&stretch->statements[place], operand))
+            return (struct value){operand, place};
     return (struct value){operand, BEFORE};
 }
 
@@ -144,6 +160,24 @@ static bool join_group(struct group *group, const struct group *more) {
     return true;
 }
 
+/* The checks of threads go group by group, which must not put a read before its write. */
+static void add_member(struct stretch *stretch, size_t group, struct watched_access watched) {
+    struct origins *origins = stretch->copy->origins;
+    if (!access_is_watched(stretch->copy, &watched.access))
+        return;
+    stretch->members[stretch->member_count++] = (struct member){watched, group};
+    uint32_t written = origin_of(origins, watched.access.address);
+    for (size_t i = 0; watched.access.kind != ACCESS_READ && i < stretch->group_count; i++) {
+        uint32_t origin = origin_of(origins, stretch->groups[i].access.address);
+        const struct ptx_variable *a = origin_variable(origins, origin);
+        const struct ptx_variable *b = origin_variable(origins, written);
+        stretch->groups[i].is_overtaken |=
+            i != group &&
+            (origin == written || origin < FIRST_FIXED_ORIGIN || written < FIRST_FIXED_ORIGIN ||
+             (a && b && (a == b || !(a->size + b->size))));
+    }
+}
+
 static bool take_access(struct stretch *stretch, int place, const struct access *access) {
     const struct ptx_statement *statement = &stretch->statements[place];
     struct value address = value_at(stretch, access->address, place);
@@ -157,13 +191,20 @@ static bool take_access(struct stretch *stretch, int place, const struct access 
     more.base = without_constants(stretch, address, &more.low);
     more.high = more.low + access->bytes;
     more.aligned_at = more.low;
-    for (size_t i = 0; i < stretch->group_count; i++)
-        if (join_group(&stretch->groups[i], &more))
-            return true;
-    if (stretch->group_count == MOST_GROUPS)
+    size_t group = 0;
+    while (group < stretch->group_count &&
+           (stretch->groups[group].is_overtaken || !join_group(&stretch->groups[group], &more)))
+        group++;
+    if (group == MOST_GROUPS)
         return false;
-    stretch->groups[stretch->group_count++] = more;
+    if (group == stretch->group_count)
+        stretch->groups[stretch->group_count++] = more;
+    add_member(stretch, group, (struct watched_access){statement, *access, more.low});
     return true;
+}
+
+static bool stands_alone(const struct copy *copy, const struct ptx_statement *statement) {
+    return copy->plan->is_watched && !ordering_is_plain(marked_ordering(copy->plan, statement));
 }
 
 static bool may_be_copied(const struct ptx_statement *statement, const struct accesses *accesses) {
@@ -175,6 +216,28 @@ static bool may_be_copied(const struct ptx_statement *statement, const struct ac
     if (statement->mnemonic->space == SPACE_PARAMETER && !op_is_pure(op))
         return statement->operand_count == 2 && loads_own_parameter(statement);
     return op_is_pure(op) || op == OP_FETCH || accesses->may_be_skipped;
+}
+
+/* The checks read a store's value after the stretch. */
+static bool overwrites_stored_value(const struct stretch *stretch, int place) {
+    for (const struct member *at = stretch->members; at < stretch->members + stretch->member_count;
+         at++) {
+        const struct ptx_statement *store = at->watched.statement;
+        const struct ptx_operand *data = &store->operands[1];
+        bool is_vector = data->kind == OPERAND_VECTOR;
+        for (uint32_t i = 0; store->mnemonic->op == OP_STORE && i < (is_vector ? data->index : 1);
+             i++)
+            if (writes_register(&stretch->statements[place], is_vector ? &data->parts[i] : data))
+                return true;
+    }
+    return false;
+}
+
+bool joins_stretch(struct copy *copy, const struct ptx_statement *statement) {
+    struct accesses accesses = accesses_of(statement);
+    return accesses.may_be_skipped && accesses.count && !stands_alone(copy, statement) &&
+           (access_needs_test(copy->origins, accesses.items) ||
+            access_is_watched(copy, accesses.items));
 }
 
 /* Gives its length. Braces within it are whole, and hold no access. */
@@ -189,11 +252,12 @@ static int measure(struct stretch *stretch) {
         int step = ptx_brace_step(statement);
         depth += step;
         if (depth < 0 || !may_be_copied(statement, &accesses) ||
+            stands_alone(stretch->copy, statement) || overwrites_stored_value(stretch, place) ||
             (statement->kind == STATEMENT_TEXT && !depth && !step))
             break;
         stretch->can_run_early[place] =
             statement->kind == STATEMENT_INSTRUCTION && !depth && can_run_early(stretch, place);
-        if (!accesses.count || !access_needs_test(stretch->copy->origins, accesses.items))
+        if (!joins_stretch(stretch->copy, statement))
             continue;
         if (depth || !take_access(stretch, place, accesses.items))
             break;
@@ -251,22 +315,70 @@ static void emit_slow_path(struct stretch *stretch, int length, const char *slow
     emit(copy, "%s:", slow);
     if (stretch->statements->location_at)
         emit_statement(copy, &copy->statements[stretch->statements->location_at]);
+    for (size_t i = 0; stretch->member_count && i < stretch->group_count; i++)
+        emit(copy, "@!%s or.b32 %s, %s, %u;",
+             emit_group_test(stretch, &stretch->groups[i], emit_true(copy)), stretch->failed,
+             stretch->failed, 1U << i);
     for (int place = 0; place < length; place++)
         emit_tested(copy, &stretch->statements[place]);
     emit(copy, "bra %s;", end);
     copy->out = out;
 }
 
+struct kept_group {
+    struct watched_group watched;
+    const char *guard;
+};
+
+/* In new registers, as the stretch may overwrite its own. */
+static struct kept_group keep_group(struct stretch *stretch, const struct group *group) {
+    struct copy *copy = stretch->copy;
+    struct span span = span_of(copy, &group->access, emit_early(stretch, group->base));
+    struct kept_group kept = {
+        {emit_value(copy, span.base_is_narrow ? WIDTH_32 : WIDTH_64,
+                    span.base_is_narrow ? "mov.b32" : "mov.b64", "%s", span.base),
+         span.base_is_narrow, group->pointer, .note = emit_bounds(copy, group->pointer).note},
+        NULL};
+    if (group->guard.operand)
+        kept.guard = emit_value(copy, WIDTH_PREDICATE,
+                                group->guard.operand->prefix ? "not.pred" : "mov.pred", "%s",
+                                emit_early(stretch, group->guard));
+    return kept;
+}
+
+static void emit_members(struct stretch *stretch, size_t group, struct kept_group kept) {
+    struct copy *copy = stretch->copy;
+    struct watched_access items[LONGEST_STRETCH];
+    kept.watched.items = items;
+    for (size_t i = 0; i < stretch->member_count; i++)
+        if (stretch->members[i].group == group)
+            items[kept.watched.count++] = stretch->members[i].watched;
+    if (!kept.watched.count)
+        return;
+    const char *done = new_label(copy);
+    if (kept.guard)
+        emit(copy, "@!%s bra %s;", kept.guard, done);
+    kept.watched.failed =
+        emit_value(copy, WIDTH_32, "and.b32", "%s, %u", stretch->failed, 1U << group);
+    emit_group_watch(copy, &kept.watched);
+    emit(copy, "%s:", done);
+}
+
 const struct ptx_statement *emit_stretch(struct copy *copy, const struct ptx_statement *first) {
     struct stretch stretch = {.copy = copy, .statements = first};
     int length = measure(&stretch);
     if (!length) {
+        emit_accesses_watch(copy, first);
         emit_tested(copy, first);
         return first + 1;
     }
     const char *passes = emit_true(copy);
     for (size_t i = 0; i < stretch.group_count; i++)
         passes = emit_group_test(&stretch, &stretch.groups[i], passes);
+    struct kept_group kept[MOST_GROUPS];
+    for (size_t i = 0; stretch.member_count && i < stretch.group_count; i++)
+        kept[i] = keep_group(&stretch, &stretch.groups[i]);
+    stretch.failed = stretch.member_count ? emit_value(copy, WIDTH_32, "mov.b32", "0") : NULL;
     const char *slow = new_label(copy);
     const char *end = new_label(copy);
     emit(copy, "@!%s bra %s;", passes, slow);
@@ -274,5 +386,7 @@ const struct ptx_statement *emit_stretch(struct copy *copy, const struct ptx_sta
         emit_statement(copy, &first[place]);
     emit_slow_path(&stretch, length, slow, end);
     emit(copy, "%s:", end);
+    for (size_t i = 0; stretch.member_count && i < stretch.group_count; i++)
+        emit_members(&stretch, i, kept[i]);
     return first + length;
 }

@@ -29,10 +29,6 @@ struct span span_of(struct copy *copy, const struct access *access, const char *
                          offset};
 }
 
-static const char *emit_narrow(struct copy *copy, const char *wide) {
-    return emit_value(copy, WIDTH_32, "cvt.u32.u64", "%s", wide);
-}
-
 /* How far the span starts into its bounds, in the 32 bits that a window has. */
 static const char *emit_window_offset(struct copy *copy, const struct span *span,
                                       struct bounds_in bounds) {
@@ -122,20 +118,15 @@ static const char *emit_judging(struct copy *copy, uint32_t site, const struct a
     return emit_value(copy, WIDTH_PREDICATE, "setp.ne.u32", "%s, 0", answer);
 }
 
-static void emit_unless_idle(struct copy *copy, const struct access *access, const char *length,
-                             const char *passed) {
+void emit_unless_idle(struct copy *copy, const struct access *access, const char *passed) {
     if (access->ignored)
         emit(copy, "@%s%s bra %s;", access->ignored->prefix ? "!" : "", access->ignored->text,
              passed);
     if (access->length)
-        emit(copy, "@%s bra %s;", emit_value(copy, WIDTH_PREDICATE, "setp.eq.u64", "%s, 0", length),
-             passed);
-    if (access->lanes) {
-        const char *lane = emit_value(copy, WIDTH_32, "mov.u32", "%%laneid");
-        emit(copy, "@%s bra %s;",
-             emit_value(copy, WIDTH_PREDICATE, "setp.ge.u32", "%s, %u", lane, access->lanes),
-             passed);
-    }
+        emit_branch_if(copy, passed, "eq.u32", access->length->text, 0);
+    if (access->lanes)
+        emit_branch_if(copy, passed, "ge.u32", emit_value(copy, WIDTH_32, "mov.u32", "%%laneid"),
+                       access->lanes);
 }
 
 static void emit_zeros(struct copy *copy, const struct ptx_statement *statement) {
@@ -154,13 +145,11 @@ static void emit_zeros(struct copy *copy, const struct ptx_statement *statement)
 static void emit_access_test(struct copy *copy, const struct ptx_statement *statement,
                              const struct access *access, const char *skipped) {
     const char *passed = new_label(copy);
-    if (statement->is_guarded)
-        emit(copy, "@%s%s bra %s;", statement->operands[-1].prefix ? "" : "!",
-             statement->operands[-1].text, passed);
+    emit_guard_branch(copy, statement, passed);
     const char *length = access->length
                              ? emit_value(copy, WIDTH_64, "cvt.u64.u32", "%s", access->length->text)
                              : emit_value(copy, WIDTH_64, "mov.b64", "%u", access->bytes);
-    emit_unless_idle(copy, access, length, passed);
+    emit_unless_idle(copy, access, passed);
     struct span span = span_of(copy, access, access->address->text);
     struct bounds_in bounds = emit_bounds(copy, span.pointer);
     const char *is_aligned = emit_and_aligned(copy, &span, emit_true(copy));

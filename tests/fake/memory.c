@@ -163,6 +163,10 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
     return gpu_error();
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+    return stream ? cuMemsetD8(to, value, bytes) : CUDA_ERROR_INVALID_HANDLE;
+}
+
 __attribute__((alias("cuMemcpyDtoH_v2"))) __typeof__(cuMemcpyDtoH) cuMemcpyDtoH_v2_ptds;
 __attribute__((alias("cuMemsetD8_v2"))) __typeof__(cuMemsetD8) cuMemsetD8_v2_ptds;
 

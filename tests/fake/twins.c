@@ -8,19 +8,22 @@
 typedef unsigned int uint;
 typedef unsigned long ulong;
 typedef struct {
-    ulong x, y;
-} ulong2;
+    ulong x, y, z, w;
+} ulong4;
 
 #define global
 #define SPECIAL(name) 0
 #define __nvvm_membar_sys __sync_synchronize
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
-#include "sanitize/runtime.cl"
+#include "sanitize/runtime/reports.cl"
+/* It calls the former. */
+#include "sanitize/runtime/bounds.cl"
 
 /* The numbers are those of the two stores' sites in script_kernels.cu. */
 bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded) {
-    ulong2 bounds = is_loaded ? gpuwhy_find((const ulong *)checks->table, address)
-                              : (ulong2){checks->slots->start, checks->slots->size};
+    ulong4 bounds = is_loaded
+                        ? gpuwhy_find((const ulong *)checks->table, address)
+                        : (ulong4){checks->slots->bounds.start, checks->slots->bounds.size, 0, 0};
     struct question question = {checks->tally,
                                 checks->kernel_key | (is_loaded ? 4 : 1),
                                 address,

@@ -1,0 +1,83 @@
+/* The shadow of global memory is a cache of pages, which a launch claims as it first touches them.
+ * A tag has the page, the launch and a generation. A record counts only in its own generation, so
+ * nothing is cleared between launches. */
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+
+enum {
+    GENERATION_BITS = 10,
+    GENERATIONS = 256, /* that a record tells apart */
+    SCRUBBED_PARTS = GENERATIONS / 2,
+    MOST_PROBES = 16
+};
+
+#define NO_PAGE 0xffffffffU
+#define SAME_PAGE(a, b) (((a) ^ (b)) >> GENERATION_BITS == 0)
+
+INLINE ulong tag_of(struct thread me, ulong address) {
+    uint launch = me.launch << 1 | (me.launch & NUMBERED_BY_HOST ? 1 : 0);
+    return address >> PAGE_SHIFT << 32 | launch << GENERATION_BITS;
+}
+
+INLINE global ulong *tags_of(struct shadow_area area) {
+    return (global ulong *)(area.address + area.count * PAGE_SHADOW_BYTES);
+}
+
+INLINE global ulong *records_of(struct shadow_area area, uint slot) {
+    return (global ulong *)(area.address + (ulong)slot * PAGE_SHADOW_BYTES);
+}
+
+/* The golden ratio spreads neighbouring pages evenly, and the second step has no common pattern. */
+INLINE uint slot_for(ulong tag, uint probe, struct shadow_area area) {
+    uint page = (uint)(tag >> 32);
+    uint spread = page * 0x9e3779b9U + probe * ((page ^ page >> 7) * 0x85ebca6bU);
+    return (uint)((ulong)spread * (uint)area.count >> 32);
+}
+
+/* Each claim clears a part, so no record lives to see its generation come again. */
+INLINE void scrub(global ulong *records, uint generation) {
+    uint part = PAGE_SHADOW_BYTES / sizeof(ulong2) / SCRUBBED_PARTS;
+    global ulong2 *at = (global ulong2 *)records + generation % SCRUBBED_PARTS * part;
+#pragma unroll 4
+    for (uint i = 0; generation >= SCRUBBED_PARTS && i < part; i++)
+        at[i] = (ulong2){0, 0};
+}
+
+/* Gives the slot above the generation, or NO_PAGE. */
+INLINE uint claim(struct shadow_area area, ulong wanted) {
+#pragma nounroll
+    for (uint probe = 0; area.count && probe < MOST_PROBES; probe++) {
+        uint slot = slot_for(wanted, probe, area);
+        ulong tag = load_near(tags_of(area) + slot);
+        /* While it is another launch's */
+        while (!SAME_PAGE((uint)tag, (uint)wanted)) {
+            uint next = ((uint)tag + 1) % (1 << GENERATION_BITS);
+            ulong mine = wanted | (next ? next : GENERATIONS);
+            ulong found = __sync_val_compare_and_swap(tags_of(area) + slot, tag, mine);
+            if (found == tag)
+                scrub(records_of(area, slot), (uint)mine % (1 << GENERATION_BITS));
+            tag = found == tag ? mine : found;
+        }
+        if (SAME_PAGE(tag, wanted))
+            return slot * GENERATIONS + (uint)tag % GENERATIONS;
+    }
+    return NO_PAGE;
+}
+
+/* One lane claims for all that want the same page. */
+INLINE uint find_page(struct thread me, struct shadow_area area, ulong address) {
+    ulong wanted = tag_of(me, address);
+    uint slot = slot_for(wanted, 0, area);
+    ulong tag = area.count ? load_near(tags_of(area) + slot) : 0;
+    if (SAME_PAGE(tag, wanted))
+        return slot * GENERATIONS + (uint)tag % GENERATIONS;
+    uint lanes = active_lanes();
+    uint leader = (uint)__builtin_ctz(lanes);
+    bool follows = value_in_lane(lanes, (uint)(wanted >> 32), leader) == (uint)(wanted >> 32) &&
+                   SPECIAL(laneid) != leader;
+    uint own = follows ? 0 : claim(area, wanted);
+    uint leaders = value_in_lane(lanes, own, leader);
+    return follows ? leaders : own;
+}
+
+// NOLINTEND(performance-no-int-to-ptr)

@@ -1,0 +1,83 @@
+/* Calls that a warp's lanes make together. */
+
+enum {
+    LONGEST_WAIT = 1 << 22 /* turns of a loop; then the hardware does the waiting */
+};
+
+/* Gives the lanes that never will come, as they wait at a barrier for this one. */
+INLINE uint wait_for_lanes(struct thread me, volatile local struct warp_state *warp, uint wanted) {
+    __sync_fetch_and_or(&warp->arrived, 1U << SPECIAL(laneid));
+#pragma nounroll
+    for (uint turn = 0; turn < LONGEST_WAIT; turn++) {
+        uint missing = wanted & ~(warp->arrived | warp->gone);
+        if (!(missing & ~warp->parked[BLOCK(me)->barriers % 2]))
+            return missing;
+    }
+    return 0;
+}
+
+/* Gives the mask to make the call with, and the lanes that take part. */
+uint2 gpuwhy_meet(THREAD_PARAMETERS, uint mask, uint site) {
+    struct thread me = THREAD;
+    uint lane = 1U << SPECIAL(laneid);
+    if (!(me.flags & USES_WARP_CALLS))
+        return (uint2){mask, 0};
+    if (!(mask & lane)) {
+        if (me.flags & CHECKS_SYNC)
+            report_trouble(me, TROUBLE_CALLER_OUTSIDE_MASK, site, mask, active_lanes() & ~mask);
+        return (uint2){mask, 0};
+    }
+    volatile local struct warp_state *warp = &BLOCK(me)->warps[thread_number(me) / 32];
+    uint wanted = mask & lanes_in_warp(thread_number(me));
+    bool waits = wanted & ~active_lanes() & ~warp->gone && !(me.flags & RUNS_IN_LOCKSTEP);
+    uint stuck = waits ? wait_for_lanes(me, warp, wanted) : 0;
+    uint present = ballot(mask & ~stuck, true) & mask;
+    if (waits)
+        __sync_fetch_and_and(&warp->arrived, ~lane);
+    uint strays = wanted & ~present & warp->strays;
+    if (stuck | strays && me.flags & CHECKS_SYNC)
+        report_trouble(me, stuck ? TROUBLE_LANES_AT_BARRIER : TROUBLE_LANES_ENDED, site, mask,
+                       stuck ? stuck : strays);
+    return (uint2){mask & ~stuck, present};
+}
+
+/* Gives the time after __syncwarp, which is past that of all the lanes. */
+uint gpuwhy_warp_time(uint lanes, uint time) {
+    if (!lanes)
+        return time + 1;
+    uint latest = 0;
+#pragma nounroll
+    for (uint later; (later = ballot(lanes, time > latest));)
+        latest = value_in_lane(lanes, time, (uint)__builtin_ctz(later));
+    return latest + 1;
+}
+
+/* Source: shfl.sync in NVIDIA's PTX ISA 9.0. */
+INLINE uint source_lane(uint mode, uint operand, uint limits) {
+    int lane = (int)SPECIAL(laneid);
+    int step = (int)(operand % 32);
+    int segment = (int)(limits >> 8) % 32;
+    int bound = (lane & segment) | ((int)(limits % 32) & ~segment);
+    int source = mode == SHUFFLE_UP          ? lane - step
+                 : mode == SHUFFLE_DOWN      ? lane + step
+                 : mode == SHUFFLE_BUTTERFLY ? lane ^ step
+                                             : (lane & segment) | (step & ~segment);
+    return (uint)((mode == SHUFFLE_UP ? source >= bound : source <= bound) ? source : lane);
+}
+
+/* A value's taint is 0, or the site of the shuffle that made it up, above the lane that it read.
+ * Gives the taint of a shuffle's result. */
+uint gpuwhy_shuffled(uint lanes, uint mode, uint operand, uint limits, uint taint, uint site) {
+    if (!lanes)
+        return 0;
+    uint source = source_lane(mode, operand, limits);
+    taint = value_in_lane(lanes, taint, source);
+    return lanes >> source & 1 ? taint : site * 32 + source;
+}
+
+void gpuwhy_stores_taint(THREAD_PARAMETERS, uint taint, uint site) {
+    if (clock.w & CHECKS_SYNC)
+        report(tally,
+                      key_of(THREAD, TROUBLE_READS_ABSENT_LANE, taint / 32, site % (1 << SITE_BITS)),
+                      0, 1U << taint % 32, NO_THREAD, NO_THREAD);
+}

@@ -1,0 +1,149 @@
+/* A thread's state, from the kernel's start through its calls to its end. */
+#include <inttypes.h>
+
+#include "sanitize/watching.h"
+
+#define LENT_STATE "gpuwhy_thread"
+#define BLOCK_STATE "gpuwhy_block"
+
+enum {
+    /* Before the kernel's own, from Ampere on */
+    RESERVED_SHARED_BYTES = 1024,
+    /* In a cluster, the bits above these have the block's rank. */
+    SHARED_WINDOW = 1 << 24
+};
+
+const char *number_text(struct copy *copy, uint64_t number) {
+    return kept_text(copy, "%" PRIu64, number);
+}
+
+void emit_runtime_call(struct copy *copy, struct runtime_call call) {
+    AUTO_TEXT list = {0};
+    bool has_thread = *call.types == 't';
+    const char *tally =
+        has_thread ? emit_checks_field(copy, offsetof(struct checks_parameter, tally)) : NULL;
+    emit(copy, "{");
+    if (has_thread) {
+        emit(copy,
+             ".param .b64 gw_tally; .param .align 16 .b8 gw_fixed[16]; .param .align 16 .b8 "
+             "gw_clock[16];\n"
+             "st.param.b64 [gw_tally], %s; st.param.v4.b32 [gw_fixed], %s; st.param.v4.b32 "
+             "[gw_clock], %s;",
+             tally, THREAD_FIXED, THREAD_CLOCK);
+        text_add(&list, "gw_tally, gw_fixed, gw_clock");
+    }
+    for (size_t i = 0; call.types[has_thread + i]; i++) {
+        int bits = call.types[has_thread + i] == 'l' ? 64 : 32;
+        emit(copy, ".param .b%d gw_%zu; st.param.b%d [gw_%zu], %s;", bits, i, bits, i,
+             call.arguments[i]);
+        text_add(&list, "%sgw_%zu", list.length ? ", " : "", i);
+    }
+    int words = call.results != NULL;
+    for (const char *at = call.results; at && *at; at++)
+        words += *at == ',';
+    if (words > 1)
+        emit(copy, ".param .align %d .b8 gw_result[%d];", 4 * words, 4 * words);
+    else if (words)
+        emit(copy, ".param .b32 gw_result;");
+    emit(copy, "call %sgpuwhy_%s, (%s);", words ? "(gw_result), " : "", call.name,
+         text_view(&list));
+    if (words)
+        emit(copy, "ld.param%s.b32 %s, [gw_result];",
+             words > 1 ? kept_text(copy, ".v%d", words) : "", call.results);
+    emit(copy, "}");
+}
+
+void emit_thread_declarations(const struct copy *copy, struct text *out) {
+    text_add(out, "%s",
+             ".reg .b32 %gw_who, %gw_time_mask, %gw_launch, %gw_block;\n"
+             ".reg .b32 %gw_time, %gw_barrier_time, %gw_warp_time, %gw_flags;\n");
+    if (copy->plan->callees.count)
+        text_add(out, ".local .align 16 .b8 " LENT_STATE "[32];\n");
+    if (copy->plan->state_bytes)
+        text_add(out, ".shared .align 16 .b8 " BLOCK_STATE "[%u];\n", copy->plan->state_bytes);
+}
+
+static bool has_named_all_shared(const struct copy *copy, const struct ptx_statement *first) {
+    const struct ptx_statement *end = copy->statements + copy->origins->function->statements.count;
+    for (; first < end; first++)
+        if (first->kind == STATEMENT_TEXT && bytes_start_with(first->text, ".shared"))
+            return false;
+    return !copy->plan->callees_use_shared;
+}
+
+static void emit_block_start(struct copy *copy, const struct ptx_statement *statement) {
+    const char *first = emit_value(copy, WIDTH_32, "mov.u32", "-1");
+    const char *end = emit_value(copy, WIDTH_32, "mov.u32", "0");
+    bool names_all = has_named_all_shared(copy, statement);
+    each_item (origin, &copy->origins->list) {
+        if (!names_all || !origin->variable || origin->variable->space != SPACE_SHARED)
+            continue;
+        struct bounds_in bounds = emit_variable(copy, origin->variable);
+        const char *past =
+            emit_value(copy, WIDTH_64, "add.s64", "%s, %s", bounds.start, bounds.size);
+        first =
+            emit_value(copy, WIDTH_32, "min.u32", "%s, %s", first, emit_narrow(copy, bounds.start));
+        end = emit_value(copy, WIDTH_32, "max.u32", "%s, %s", end, emit_narrow(copy, past));
+    }
+    if (!names_all) {
+        first = emit_value(copy, WIDTH_32, "and.b32", "%%gw_block, %d", -SHARED_WINDOW);
+        end = emit_value(copy, WIDTH_32, "mov.u32", "%%total_smem_size");
+        emit(copy, "add.u32 %s, %s, %s; add.u32 %s, %s, %d;", end, end, first, end, end,
+             RESERVED_SHARED_BYTES);
+    }
+    emit_runtime_call(copy, (struct runtime_call){"begin", "tii", {first, end}, NULL});
+}
+
+static unsigned flags_of(const struct function_plan *plan) {
+    static const unsigned pairs[][2] = {{NEEDS_BLOCK_STATE, USES_BLOCK_STATE},
+                                        {NEEDS_WARP_STATE, USES_WARP_CALLS},
+                                        {NEEDS_COPY_STATE, USES_ASYNC_COPIES},
+                                        {WRITES_SHARED_UNSEEN, FILLS_SHARED_UNSEEN}};
+    unsigned flags = plan->runs_in_lockstep ? RUNS_IN_LOCKSTEP : 0;
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        flags |= plan->kernel_needs & pairs[i][0] ? pairs[i][1] : 0;
+    return flags;
+}
+
+static const char *emit_launch_word(struct copy *copy) {
+    return emit_checks_field(copy, offsetof(struct checks_parameter, launch));
+}
+
+void emit_thread_start(struct copy *copy, const struct ptx_statement *first) {
+    const char *word = emit_launch_word(copy);
+    if (!copy->origins->function->is_kernel) {
+        emit(copy, "ld.local.v4.b32 %s, [%s]; ld.local.v4.b32 %s, [%s+16];", THREAD_FIXED, word,
+             THREAD_CLOCK, word);
+        return;
+    }
+    emit(copy, "mov.b64 {%%gw_launch, %%gw_flags}, %s; or.b32 %%gw_flags, %%gw_flags, %u;", word,
+         flags_of(copy->plan));
+    emit(copy, "mov.u32 %%gw_time, 0; mov.u32 %%gw_barrier_time, 0; mov.u32 %%gw_warp_time, 0;");
+    emit(copy, "mov.u32 %%gw_block, %s;", copy->plan->state_bytes ? BLOCK_STATE : "0");
+    const char *tally = emit_checks_field(copy, offsetof(struct checks_parameter, tally));
+    emit_runtime_call(copy,
+                      (struct runtime_call){"identify",
+                                            "lii",
+                                            {tally, "%gw_launch", "%gw_flags"},
+                                            "{%gw_who, %gw_time_mask, %gw_launch, %gw_flags}"});
+    if (copy->plan->state_bytes)
+        emit_block_start(copy, first);
+}
+
+void emit_thread_end(struct copy *copy, bool exits) {
+    bool is_kernel = copy->origins->function->is_kernel;
+    if (!is_kernel && !exits)
+        emit(copy, "st.local.v4.b32 [%s+16], %s;", emit_launch_word(copy), THREAD_CLOCK);
+    else if (!is_kernel || copy->plan->state_bytes)
+        emit_runtime_call(copy, (struct runtime_call){"end", .types = "t"});
+}
+
+const char *emit_thread_lending(struct copy *copy) {
+    emit(copy, "st.local.v4.b32 [" LENT_STATE "], %s; st.local.v4.b32 [" LENT_STATE "+16], %s;",
+         THREAD_FIXED, THREAD_CLOCK);
+    return emit_value(copy, WIDTH_64, "mov.u64", LENT_STATE);
+}
+
+void emit_thread_return(struct copy *copy) {
+    emit(copy, "ld.local.v4.b32 %s, [" LENT_STATE "+16];", THREAD_CLOCK);
+}
