@@ -39,7 +39,7 @@ add_subdirectory(src/hwtest/kernels kernels)
 add_dependencies(core kernels)
 set_source_files_properties(src/hwtest/programs.c PROPERTIES OBJECT_DEPENDS "${KERNEL_PROGRAMS}"
                             COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR}/kernels")
-set_source_files_properties(src/sanitize/module_text.c PROPERTIES OBJECT_DEPENDS "${CHECKING_RUNTIME}"
+set_source_files_properties(src/sanitize/runtime_text.c PROPERTIES OBJECT_DEPENDS "${CHECKING_RUNTIME}"
                             COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR}/kernels")
 # Its loops over 32 lanes are most of the time that `lint` takes.
 set_source_files_properties(src/lint/arithmetic.c src/lint/lanes.c PROPERTIES COMPILE_OPTIONS -O3)

@@ -85,7 +85,8 @@ def test_correct_program_is_unchanged(checked_gpu, build):
     assert [(item["severity"], item["kernel"][:6]) for item in result.findings] == [
         ("note", "winner")
     ]
-    assert result.facts("gap") == []
+    # A debug build calls the barrier's completion through a pointer.
+    assert [gap["trouble"] for gap in result.facts("gap")] == (["unseen-sync"] if build else [])
 
 
 def test_debug_build_shows_its_bugs(checked_gpu):
@@ -104,7 +105,7 @@ def test_debug_build_shows_its_bugs(checked_gpu):
     ],
 )
 def test_each_tool_alone(checked_gpu, tool, causes):
-    result = checked_gpu.run(program("+counter", "+turns", "+outside", "+halo"), "--tool", tool)
+    result = checked_gpu.run(program("+counter", "+turns", "+absent", "+halo"), "--tool", tool)
     assert result.causes() == causes
     assert result.check(tool)["status"] == ("failed" if causes else "passed")
 

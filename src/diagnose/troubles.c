@@ -194,6 +194,9 @@ static void explain_trouble(const struct facts *facts, const struct fact *fact,
 }
 
 void rule_troubles(const struct facts *facts, struct diagnosis *diagnosis) {
-    each_fact (trouble, facts, FACT_TROUBLE)
-        explain_trouble(facts, trouble, diagnosis);
+    /* Reads of what nothing wrote come last, as they are the likeliest to be harmless. */
+    for (int late = 0; late < 2; late++)
+        each_fact (trouble, facts, FACT_TROUBLE)
+            if ((row_of(trouble).cause == CAUSE_UNINITIALIZED_READ) == late)
+                explain_trouble(facts, trouble, diagnosis);
 }

@@ -134,6 +134,8 @@ static struct turn take_turn(struct stream *stream, const struct ring_launch *re
     memcpy(turn.record, record, sizeof *record);
     turn.record->number = the_ring->launches + 1;
     turn.record->sequence = (uint32_t)turn.place;
+    /* The ring has long left the caches when it comes round. */
+    __builtin_prefetch(&stream_record(stream)->launches[(turn.place + 2) % RING_LAUNCHES], 1);
     return turn;
 }
 
@@ -282,6 +284,7 @@ bool launch_routinely(struct call *call, int *result) {
     if (!site || !(site->flags & SITE_ROUTINE) || site->unloads != (uint16_t)the_tables->unloads ||
         !text_is_fresh(site->kernel) || !stream_is(stream, thread, launch.stream))
         return false;
+    __builtin_prefetch(site + 1);
     launch.record.time = stream->marked_at;
     launch.record.kernel = site->kernel;
     launch.record.caller.stack = site->stack;

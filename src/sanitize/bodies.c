@@ -1,5 +1,9 @@
 #include "sanitize/watching.h"
 
+enum {
+    MOST_INLINED = 64 /* each adds some 40 ms to the compile */
+};
+
 static const struct ptx_statement *emit_next(struct copy *copy, const struct ptx_statement *at) {
     copy->depth += (uint32_t)ptx_brace_step(at);
     if (joins_stretch(copy, at))
@@ -31,16 +35,17 @@ static void emit_statements(struct copy *copy) {
         emit(copy, "bra $gw_end;\n%s$gw_end:", text_view(&copy->slow_paths));
 }
 
-void emit_body(struct function_plan *plans, const struct ptx_function *function,
-               struct sites *sites, struct text *out) {
+/* Gives how many calls of the runtime it has that could be inlined. */
+static uint32_t write_body(struct function_plan *plans, const struct ptx_function *function,
+                           struct sites *sites, const struct runtime *runtime, bool inlines, struct text *out) {
     AUTO_TEXT body = {0};
     struct copy copy = {.plans = plans,
                         .plan = &plans[function->number],
                         .origins = &plans[function->number].origins,
                         .statements = function->statements.items,
-                        .sites = sites,
+                        .sites = sites, .runtime = runtime,
                         .out = &body,
-                        .depth = 1};
+                        .depth = 1, .inlines = inlines};
     products_init(&copy);
     taints_init(&copy);
     emit_first_bounds(&copy);
@@ -55,4 +60,15 @@ void emit_body(struct function_plan *plans, const struct ptx_function *function,
     number_map_deinit(&copy.products);
     number_map_deinit(&copy.taints);
     arena_deinit(&copy.names);
+    return copy.runtime_calls;
+}
+
+void emit_body(struct function_plan *plans, const struct ptx_function *function, struct sites *sites, const struct runtime *runtime,
+               struct text *out) {
+    AUTO_TEXT with_calls = {0};
+    uint32_t calls = write_body(plans, function, sites, runtime, false, &with_calls);
+    if (calls && (int)calls <= (getenv("GW_INLINE") ? atoi(getenv("GW_INLINE")) : MOST_INLINED) && function->is_kernel)
+        write_body(plans, function, sites, runtime, true, out);
+    else
+        text_append(out, with_calls.bytes, with_calls.length);
 }

@@ -3,6 +3,7 @@
 
 #include "sanitize/orders.h"
 #include "sanitize/origins.h"
+#include "sanitize/runtime_text.h"
 #include "sanitize/sites.h"
 
 #define CHECKS_PARAMETER "gpuwhy_checks"
@@ -26,7 +27,7 @@ struct function_plan {
     /* For the checks of threads */
     uint16_t *marks; /* of each statement; null without those checks */
     bool is_watched;
-    bool runs_in_lockstep;
+    int architecture;
     unsigned needs; /* a sum of enum need */
     /* Of a kernel, with all that it calls */
     unsigned kernel_needs;
@@ -35,6 +36,11 @@ struct function_plan {
     bool callees_use_shared;
     bool waits_for_blocks;
 };
+
+/* Before Volta, a warp's lanes cannot wait for each other. */
+static inline bool runs_in_lockstep(const struct function_plan *plan) {
+    return plan->architecture < 70;
+}
 
 static inline unsigned marks_of(const struct function_plan *plan,
                                 const struct ptx_statement *statement) {
@@ -74,6 +80,9 @@ struct copy {
     /* For the checks of threads */
     struct text setup;        /* that runs before the body */
     struct number_map taints; /* from a register to the name of its taint */
+    const struct runtime *runtime;
+    uint32_t runtime_calls;
+    bool inlines; /* those, so that ptxas can fit each to its access */
     uint32_t remembered;      /* accesses that keep their last address */
 };
 
@@ -86,7 +95,7 @@ struct bounds_in {
 
 /* bodies.c: the whole of a function's copy, after its head. */
 void emit_body(struct function_plan *plans, const struct ptx_function *function,
-               struct sites *sites, struct text *out);
+               struct sites *sites, const struct runtime *runtime, struct text *out);
 
 /* emit.c */
 

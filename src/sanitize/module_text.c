@@ -1,19 +1,19 @@
 /* The PTX of a module with its twins, and of the twins that stand alone. */
-#include "base/embed.h"
+
 #include "binary/demangle.h"
 #include "binary/gpu_image.h"
 #include "sanitize/detaching.h"
 #include "sanitize/rewriting.h"
 
-EMBED(bounds_ptx, "bounds.ptx");
-EMBED(threads_ptx, "threads.ptx");
+
+
 
 enum {
     REGISTER_UNIT = 8,
     FULL_OCCUPANCY_REGISTERS = 32,
     WATCHING_REGISTERS = 64, /* with which any block still fits */
     MOST_REGISTERS = 255,
-    FIRST_WITH_SCOPES = 70,
+    
     /* Each twin that stands alone repeats the functions that it calls. */
     MOST_DETACHED_BYTES = 256 << 20
 };
@@ -32,7 +32,7 @@ static void add_register_limit(const struct rewriting *rewriting,
     limit = limit < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : limit;
     if (is_twin && plan->is_watched && !(used && plan->waits_for_blocks) &&
         (used || !function->most_threads))
-        used = limit = limit < WATCHING_REGISTERS ? WATCHING_REGISTERS : limit;
+        used = limit = limit < WATCHING_REGISTERS ? (getenv("GW_REGS") ? atoi(getenv("GW_REGS")) : WATCHING_REGISTERS) : limit;
     if (used > 0 && limit < MOST_REGISTERS && function->is_kernel &&
         !strstr(attributes, ".maxnreg"))
         text_add(out, " .maxnreg %d", (int)limit);
@@ -100,7 +100,7 @@ static void add_copy(struct rewriting *rewriting, const struct ptx_function *wri
     add_checked_head(rewriting, function, out);
     plan->declared_in = rewriting->module_count;
     if (written->has_body)
-        emit_body(rewriting->plans.items, function, &rewriting->sites, out);
+        emit_body(rewriting->plans.items, function, &rewriting->sites, &rewriting->runtime, out);
     else
         text_add(out, ";\n");
 }
@@ -123,29 +123,6 @@ static void add_directive(const struct rewriting *rewriting, struct bytes text, 
         text_append(out, (const char *)text.data, text.size);
         text_add(out, "\n");
     }
-}
-
-static void add_runtime(const struct rewriting *rewriting, struct text *out) {
-    static const char near[] = ".relaxed.cta";
-    const char *ptx = rewriting->checks_threads ? threads_ptx : bounds_ptx;
-    ptx = strchr(strstr(ptx, ".address_size"), '\n');
-    for (const char *at;
-         rewriting->module.architecture < FIRST_WITH_SCOPES && (at = strstr(ptx, near));
-         ptx = at + strlen(near))
-        text_add(out, "%.*s.volatile", (int)(at - ptx), ptx);
-    text_add(out, "%s", ptx);
-}
-
-/* ptxas cannot keep many predicates across its own quick kind of call, and then refuses the module.
- * With this added, it makes standard calls, which cost registers. */
-static void add_standard_calls(const struct rewriting *rewriting, struct text *out) {
-    const char *at = rewriting->checks_threads ? threads_ptx : bounds_ptx;
-    text_add(out, ".visible .global .u64 gpuwhy_functions[] = {");
-    for (const char *comma = ""; (at = strstr(at, "\n.visible .func")); comma = ", ") {
-        at = strstr(at, "gpuwhy_");
-        text_add(out, "%s%.*s", comma, (int)strcspn(at, "(\n"), at);
-    }
-    text_add(out, "};\n");
 }
 
 static void add_if_detachable(struct rewriting *rewriting, struct function_plan *plan) {
@@ -198,8 +175,8 @@ void add_modules(struct rewriting *rewriting) {
         if (function && function->has_body && rewriting->plans.items[function->number].is_copied)
             hoist_variables(function, &rewriting->plans.items[function->number].hoisted);
     }
-    add_runtime(rewriting, &result->head);
-    add_standard_calls(rewriting, &result->standard_calls);
+    add_runtime(&rewriting->runtime, &result->head);
+    add_standard_calls(&rewriting->runtime, &result->standard_calls);
     /* No twin starts at 0. */
     text_append(&result->detached, "", 1);
     bool needs_whole = false;

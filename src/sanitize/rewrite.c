@@ -12,6 +12,7 @@ enum {
 static void rewriting_deinit(struct rewriting *rewriting) {
     plans_deinit(&rewriting->plans);
     sites_deinit(&rewriting->sites);
+    runtime_deinit(&rewriting->runtime);
     ptx_sources_deinit(&rewriting->sources);
     json_decref(rewriting->registers);
     ptx_module_deinit(&rewriting->module);
@@ -101,6 +102,7 @@ struct error *rewrite_ptx(const struct rewrite_input *input, struct rewritten *r
                                   .checks_threads = input->checks_threads,
                                   .may_detach = input->may_detach};
     TRY(ptx_parse(input->ptx, &rewriting.module));
+    TRY(runtime_init(&rewriting.runtime, input->checks_threads, rewriting.module.architecture));
     TRY(plans_init(&rewriting.plans, &rewriting.module, input->filter));
     if (input->checks_threads)
         plans_add_threads(&rewriting.plans, &rewriting.module, kernel_filter_picks(input->filter));

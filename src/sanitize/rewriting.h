@@ -11,6 +11,7 @@ struct rewriting {
     struct ptx_module module;
     struct plans plans;
     struct sites sites;
+    struct runtime runtime;
     struct ptx_sources sources;
     json_t *registers; /* of each kernel in the cubin */
     struct rewritten *result;

@@ -31,14 +31,17 @@ enum thread_flag {
     EXCUSED_FROM_WARP = 1 << 6,
     HAS_MET_LANES = 1 << 7,  /* in a shuffle or vote, since it last synchronised */
     NUMBERS_ITSELF = 1 << 8, /* the launch word has a cell of struct launch_tables instead */
-    /* What the rewriter knows of the kernel */
-    USES_BLOCK_STATE = 1 << 9,
-    USES_WARP_CALLS = 1 << 10,
-    USES_ASYNC_COPIES = 1 << 11,
-    FILLS_SHARED_UNSEEN = 1 << 12,
-    RUNS_IN_LOCKSTEP = 1 << 13,
     THREAD_BITS_SHIFT = 14,
     KERNEL_SHIFT = 18
+};
+
+/* What the rewriter knows of a kernel. */
+enum twin_trait {
+    USES_BLOCK_STATE = 1,
+    USES_WARP_CALLS = 1 << 1,
+    USES_ASYNC_COPIES = 1 << 2,
+    FILLS_SHARED_UNSEEN = 1 << 3,
+    RUNS_IN_LOCKSTEP = 1 << 4
 };
 
 enum record_kind {

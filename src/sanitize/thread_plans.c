@@ -9,8 +9,7 @@ enum {
     /* Tensor copies rely on the alignment that dynamic shared memory has with nothing before it. */
     DYNAMIC_ALIGNMENT = 1024,
     LARGEST_COPY = 1 << 18,
-    MOST_WARPS = 32,
-    FIRST_WITHOUT_LOCKSTEP = 70
+    MOST_WARPS = 32
 };
 
 static unsigned needs_of_unseen(const struct ptx_statement *statement) {
@@ -133,7 +132,7 @@ void plans_add_threads(struct plans *plans, const struct ptx_module *module, boo
         others_synchronise |= !(*function)->is_kernel && synchronises(*function);
         plan->is_watched =
             plan->is_copied && (takes_large || compile_work(*function) <= MOST_WATCHING_WORK);
-        plan->runs_in_lockstep = module->architecture < FIRST_WITHOUT_LOCKSTEP;
+        plan->architecture = module->architecture;
         if (plan->is_copied)
             plan->marks = allocate((*function)->statements.count * sizeof *plan->marks);
     }

@@ -161,18 +161,16 @@ static void emit_call_in(const struct watch *watch, const struct item *item, con
     const char *code = number_text(copy, item->code);
     const char *value = item->writes ? emit_stored_value(copy, item) : NULL;
     if (space == SPACE_GLOBAL) {
-        emit_runtime_call(copy, (struct runtime_call){item->writes ? "write_global" : "read_global",
+        emit_runtime_call(copy, (struct runtime_call){OFTEN, item->writes ? "write_global" : "read_global",
                                                       item->writes ? "tllii" : "tlli",
-                                                      {address, watch->group->note, code, value},
-                                                      NULL});
+                                                      {address, watch->group->note, code, value}, NO_RESULT});
         return;
     }
     if (!watch->in_window)
         address = emit_value(copy, WIDTH_64, "cvta.to.shared.u64", "%s", address);
-    emit_runtime_call(copy, (struct runtime_call){item->writes ? "write_shared" : "read_shared",
+    emit_runtime_call(copy, (struct runtime_call){OFTEN, item->writes ? "write_shared" : "read_shared",
                                                   item->writes ? "tiii" : "tii",
-                                                  {emit_narrow(copy, address), code, value},
-                                                  NULL});
+                                                  {emit_narrow(copy, address), code, value}, NO_RESULT});
 }
 
 /* The record is still there, or another thread has seen it. */

@@ -15,7 +15,7 @@ static void emit_unaligned(struct copy *copy, const struct ptx_statement *barrie
     struct ptx_mnemonic mnemonic = *barrier->mnemonic;
     const char *rest = strchr(mnemonic.text, '.');
     const char *aligned = rest ? strstr(rest, ".aligned") : NULL;
-    if (rest && !copy->plan->runs_in_lockstep)
+    if (rest && !runs_in_lockstep(copy->plan))
         mnemonic.text = aligned ? kept_text(copy, "barrier%.*s%s", (int)(aligned - rest), rest,
                                             aligned + strlen(".aligned"))
                                 : kept_text(copy, "barrier%s", rest);
@@ -31,11 +31,11 @@ static void emit_barrier(struct copy *copy, const struct ptx_statement *barrier)
                               (ptx_has(barrier->mnemonic, MOD_ALIGNED) ? ALIGNED_BARRIER : 0) |
                               copy->sites->barriers++ % BARRIER_SERIALS << BARRIER_SERIAL_SHIFT);
     const char *count = new_temporary(copy, WIDTH_32);
-    emit_runtime_call(copy, (struct runtime_call){"arrive", "ti", {code}, count});
+    emit_runtime_call(copy, (struct runtime_call){OFTEN, "arrive", "ti", {code}, one_word(count)});
     emit_unaligned(copy, barrier);
     emit_runtime_call(copy,
-                      (struct runtime_call){
-                          "depart", "tiii", {code, number_text(copy, site), count}, THREAD_CLOCK});
+                      (struct runtime_call){OFTEN, 
+                          "depart", "tiii", {code, number_text(copy, site), count}, NEW_CLOCK});
 }
 
 /* `lanes` are those that take part, or null for all 32. */
@@ -46,8 +46,8 @@ static void emit_with_lanes(struct copy *copy, const struct ptx_statement *origi
     emit_statement(copy, call);
     if (original->mnemonic->op == OP_WARP_BARRIER) {
         emit_runtime_call(copy,
-                          (struct runtime_call){
-                              "warp_time", "ii", {lanes ? lanes : "-1", "%gw_time"}, "%gw_time"});
+                          (struct runtime_call){OFTEN, 
+                              "warp_time", "ii", {lanes ? lanes : "-1", "%gw_time"}, one_word("%gw_time")});
         emit(copy, "mov.b32 %%gw_warp_time, %%gw_time; and.b32 %%gw_flags, %%gw_flags, %d;",
              ~HAS_MET_LANES);
     } else {
@@ -72,10 +72,10 @@ static void emit_warp_call(struct copy *copy, const struct ptx_statement *call) 
 
     const char *usable = new_temporary(copy, WIDTH_32);
     const char *lanes = new_temporary(copy, WIDTH_32);
-    emit_runtime_call(copy, (struct runtime_call){"meet",
+    emit_runtime_call(copy, (struct runtime_call){RARE, "meet",
                                                   "tii",
                                                   {mask, number_text(copy, site_of(copy, call))},
-                                                  kept_text(copy, "{%s, %s}", usable, lanes)});
+                                                  {{usable, lanes}, 2}});
     struct ptx_statement changed = *call;
     changed.is_guarded = false;
     changed.operands =
@@ -108,18 +108,16 @@ static void emit_ordered(struct copy *copy, const struct ptx_statement *statemen
                          struct ordering ordering) {
     if (ordering.closes_group || ordering.waits)
         emit_runtime_call(
-            copy, (struct runtime_call){
+            copy, (struct runtime_call){OFTEN, 
                       "copies",
                       "tii",
                       {number_text(copy, ordering.closes_group),
-                       number_text(copy, ordering.waits ? ordering.groups_left : ALL_GROUPS)},
-                      NULL});
+                       number_text(copy, ordering.waits ? ordering.groups_left : ALL_GROUPS)}, NO_RESULT});
     if (ordering.releases)
         emit_runtime_call(
-            copy, (struct runtime_call){
-                      "release", "ti", {number_text(copy, !ordering.is_for_block)}, THREAD_CLOCK});
+            copy, (struct runtime_call){RARE, "release", "ti", {number_text(copy, !ordering.is_for_block)}, NEW_CLOCK});
     if (ordering.acquires)
-        emit_runtime_call(copy, (struct runtime_call){"acquire", .types = "t"});
+        emit_runtime_call(copy, (struct runtime_call){OFTEN, "acquire", .types = "t"});
     emit_accesses_watch(copy, statement);
     emit_tested(copy, statement);
     if (ordering.is_atomic)

@@ -3,18 +3,27 @@
 
 #include "sanitize/survey.h"
 
-/* The registers of a struct thread */
-#define THREAD_FIXED "{%gw_who, %gw_time_mask, %gw_launch, %gw_block}"
-#define THREAD_CLOCK "{%gw_time, %gw_barrier_time, %gw_warp_time, %gw_flags}"
+#define NO_RESULT ((struct words){{0}, 0})
+#define NEW_CLOCK ((struct words){{"%gw_time", "%gw_barrier_time", "%gw_warp_time", "%gw_flags"}, 4})
+
+static inline struct words one_word(const char *name) {
+    return (struct words){{name}, 1};
+}
 
 /* thread_state.c */
 
+enum rate {
+    OFTEN,
+    RARE /* or slow in any case */
+};
+
 struct runtime_call {
+    enum rate rate;
     const char *name;
     /* A letter for each argument: i for 32 bits and l for 64. A t, first, is the thread. */
     const char *types;
     const char *arguments[6];
-    const char *results; /* a register, or several in braces; each has 32 bits */
+    struct words result;
 };
 
 void emit_runtime_call(struct copy *copy, struct runtime_call call);

@@ -32,7 +32,7 @@ INLINE void mark_written(ulong map, uint bytes) {
  * computes with all of it. */
 INLINE void check_map(struct check *check, struct suspicion *it) {
     uint code = check->code;
-    bool has_copies = check->conflict & IN_SHARED && check->me.flags & USES_ASYNC_COPIES;
+    bool has_copies = check->conflict & IN_SHARED && check->me.traits & USES_ASYNC_COPIES;
     uint missing = 0;
 #pragma nounroll
     for (uint word = words_in(code); word--;) {
@@ -59,7 +59,7 @@ INLINE void check_map(struct check *check, struct suspicion *it) {
 }
 
 INLINE void suspect_if_near(struct check *check, struct suspicion *it, uint which, ulong old) {
-    if (may_conflict(check->me, old, check->mine, check->conflict & IN_SHARED)) {
+    if (may_conflict(&check->me, old, check->mine, check->conflict & IN_SHARED)) {
         it->old[which] = old;
         check->suspects |= 1 << which;
     }
@@ -67,13 +67,13 @@ INLINE void suspect_if_near(struct check *check, struct suspicion *it, uint whic
 
 /* `rest` is what stands in the record above its site. */
 INLINE void check_records(struct check *check, struct suspicion *it, uint rest) {
-    struct thread me = check->me;
+    const struct thread *me = &check->me;
     bool shared = check->conflict & IN_SHARED;
-    uint kind = check->code % 8 ? check->code % 8 : me.flags & LOCK_BITS;
+    uint kind = check->code % 8 ? check->code % 8 : me->flags & LOCK_BITS;
     uint site = (check->code >> CODE_SITE_SHIFT) % (1 << SITE_BITS);
     ulong mine = check->mine =
         (ulong)(kind | bytes_in_word(check) << RECORD_BYTES | site << RECORD_SITE | rest << RECORD_VALUE) << 32 |
-        (shared ? thread_number(me) << SHARED_TIME_BITS : me.who) | least(me.time, time_mask_in(me, shared));
+        (shared ? thread_number(me) << SHARED_TIME_BITS : me->who) | least(me->time, time_mask_in(me, shared));
 #pragma nounroll
     for (uint word = words_in(check->code); word--;) {
         global ulong *writer = check->writer + word;
@@ -106,16 +106,16 @@ INLINE void conclude(const struct check *check, struct suspicion *it) {
 
 INLINE void check_global(struct check check, uint value) {
     struct suspicion it;
-    struct thread me = check.me;
+    const struct thread *me = &check.me;
     if (check.note & NOTE_MAPPED)
         check_map(&check, &it);
-    if (!check.note && check.conflict & BY_WRITE && me.flags & CHECKS_INIT && !me.tally->has_lost_writes)
-        me.tally->has_lost_writes = true;
-    if (!(check.note & NOTE_QUIET || check.code & CODE_QUIET) && me.flags & CHECKS_RACES) {
-        ulong2 words = *(global ulong2 *)&me.tally->pages;
+    if (!check.note && check.conflict & BY_WRITE && me->flags & CHECKS_INIT && !me->tally->has_lost_writes)
+        me->tally->has_lost_writes = true;
+    if (!(check.note & NOTE_QUIET || check.code & CODE_QUIET) && me->flags & CHECKS_RACES) {
+        ulong2 words = *(global ulong2 *)&me->tally->pages;
         struct shadow_area area = {words.x, words.y};
         uint page = find_page(me, area, check.address);
-        check.suspects |= (page == NO_PAGE) << SUSPECT_NO_PAGE | (me.time >= me.time_mask) << SUSPECT_TIME;
+        check.suspects |= (page == NO_PAGE) << SUSPECT_NO_PAGE | (me->time >= me->time_mask) << SUSPECT_TIME;
         check.writer = records_of(area, page / GENERATIONS) + (uint)check.address / 4 % PAGE_WORDS;
         check.stride = PAGE_WORDS;
         if (page != NO_PAGE)
@@ -126,8 +126,8 @@ INLINE void check_global(struct check check, uint value) {
 
 INLINE void check_shared(struct check check, uint value) {
     struct suspicion it;
-    struct thread me = check.me;
-    if (!(me.flags & USES_BLOCK_STATE))
+    const struct thread *me = &check.me;
+    if (!(me->traits & USES_BLOCK_STATE))
         return;
     uint word = ((uint)check.address - BLOCK(me)->first) / 4;
     check.stride = BLOCK(me)->words;
@@ -138,7 +138,7 @@ INLINE void check_shared(struct check check, uint value) {
     check_map(&check, &it);
     if (check.conflict & BY_WRITE && check.code % 8 == KIND_ASYNC)
         value = read_copies(me, thread_number(me)).committed;
-    if (!(check.code & CODE_QUIET) && me.flags & CHECKS_RACES)
+    if (!(check.code & CODE_QUIET) && me->flags & CHECKS_RACES)
         check_records(&check, &it, value);
     conclude(&check, &it);
 }

@@ -48,8 +48,8 @@ uint4 gpuwhy_identify(ulong tally, uint launch, uint flags) {
 
 /* Units are only handed out within a multiprocessor, whose stores to one address keep their order.
  * Gives their address, or 0. */
-INLINE ulong take_units(struct thread me, uint count) {
-    struct shadow_area area = me.tally->units;
+INLINE ulong take_units(const struct thread *me, uint count) {
+    struct shadow_area area = me->tally->units;
     if (!area.count || count >= 64)
         return 0;
     ulong own = area.address + (ulong)(SPECIAL(smid) % (uint)area.count) * MULTIPROCESSOR_BYTES;
@@ -77,12 +77,12 @@ INLINE ulong take_units(struct thread me, uint count) {
 }
 
 COLD void gpuwhy_open_block(THREAD_PARAMETERS, uint first, uint end) {
-    struct thread me = THREAD;
+    struct thread me[] = {THREAD};
     volatile local struct block_state *block = BLOCK(me);
     first &= ~63U;
-    uint words = end > first && me.flags & (CHECKS_RACES | CHECKS_INIT) ? (end - first + 63) / 64 * 16 : 0;
+    uint words = end > first && me->flags & (CHECKS_RACES | CHECKS_INIT) ? (end - first + 63) / 64 * 16 : 0;
     ulong records = words ? take_units(me, (words + UNIT_WORDS - 1) / UNIT_WORDS +
-                                               (me.flags & USES_ASYNC_COPIES ? 1 : 0))
+                                               (me->traits & USES_ASYNC_COPIES ? 1 : 0))
                           : 0;
     block->records = records;
     block->first = first;
@@ -97,11 +97,11 @@ COLD void gpuwhy_open_block(THREAD_PARAMETERS, uint first, uint end) {
 
 /* The block's shared memory lies from `first` to `end`. */
 void gpuwhy_begin(THREAD_PARAMETERS, uint first, uint end) {
-    struct thread me = THREAD;
+    struct thread me[] = {THREAD};
     uint thread = thread_number(me);
     if (!thread)
-        gpuwhy_open_block(tally, fixed, clock, first, end);
-    if (me.flags & USES_WARP_CALLS && thread % 32 == 0)
+        gpuwhy_open_block(tally, fixed, clock, traits, first, end);
+    if (me->traits & USES_WARP_CALLS && thread % 32 == 0)
         BLOCK(me)->warps[thread / 32] = (struct warp_state){0};
     block_barrier();
     uint words = BLOCK(me)->words;
@@ -111,10 +111,10 @@ void gpuwhy_begin(THREAD_PARAMETERS, uint first, uint end) {
     uint map = words * RECORDS / 2;
 #pragma nounroll
     for (uint i = thread; i < map + words / 16; i += threads_in_block()) {
-        ulong fill = i >= map && me.flags & FILLS_SHARED_UNSEEN ? ~0UL : 0;
+        ulong fill = i >= map && me->traits & FILLS_SHARED_UNSEEN ? ~0UL : 0;
         records[i] = (ulong2){fill, fill};
     }
-    if (me.flags & USES_ASYNC_COPIES)
+    if (me->traits & USES_ASYNC_COPIES)
         *copies_of(me, thread) = 0;
     block_barrier();
 }
@@ -124,28 +124,28 @@ INLINE uint counted(uint barriers) {
     return barriers % (1U << (31 - THREAD_NUMBER_BITS));
 }
 
-INLINE void share_time(struct thread me, uint barriers) {
-    if (me.time > me.barrier_time && me.time > BLOCK(me)->latest[barriers % 2])
-        raise_shared(&BLOCK(me)->latest[barriers % 2], me.time);
+INLINE void share_time(const struct thread *me, uint barriers) {
+    if (me->time > me->barrier_time && me->time > BLOCK(me)->latest[barriers % 2])
+        raise_shared(&BLOCK(me)->latest[barriers % 2], me->time);
 }
 
 /* `code` tells this barrier from the others. Gives how many came before it. */
 uint gpuwhy_arrive(THREAD_PARAMETERS, uint code) {
-    struct thread me = THREAD;
-    if (!(me.flags & USES_BLOCK_STATE))
+    struct thread me[] = {THREAD};
+    if (!(me->traits & USES_BLOCK_STATE))
         return 0;
     uint barriers = BLOCK(me)->barriers;
     uint thread = thread_number(me);
     BLOCK(me)->arrival[barriers % 2] = code << THREAD_NUMBER_BITS | thread;
     share_time(me, barriers);
-    uint lanes = me.flags & USES_WARP_CALLS ? active_lanes() : ~0U;
+    uint lanes = me->traits & USES_WARP_CALLS ? active_lanes() : ~0U;
     if (~lanes && leads(lanes))
         __sync_fetch_and_or(&BLOCK(me)->warps[thread / 32].parked[barriers % 2], lanes);
     return barriers;
 }
 
 COLD void gpuwhy_diverged(THREAD_PARAMETERS, uint code, uint site, uint barriers) {
-    struct thread me = THREAD;
+    struct thread me[] = {THREAD};
     uint arrival = BLOCK(me)->arrival[barriers % 2];
     uint theirs = arrival >> THREAD_NUMBER_BITS;
     uint last_exit = BLOCK(me)->last_exit;
@@ -153,7 +153,7 @@ COLD void gpuwhy_diverged(THREAD_PARAMETERS, uint code, uint site, uint barriers
     /* From Volta on, threads may meet at different barrier.sync instructions. */
     if (differs && !((code | theirs) & ALIGNED_BARRIER))
         report_gap(me, GAP_MEETING);
-    else if (me.flags & CHECKS_SYNC)
+    else if (me->flags & CHECKS_SYNC)
         report(tally,
                       key_of(me, differs ? TROUBLE_BARRIERS_DIFFER : TROUBLE_BARRIER_SKIPPED, site,
                              differs ? theirs % (1 << SITE_BITS) : 0),
@@ -162,37 +162,37 @@ COLD void gpuwhy_diverged(THREAD_PARAMETERS, uint code, uint site, uint barriers
 }
 
 uint4 gpuwhy_depart(THREAD_PARAMETERS, uint code, uint site, uint barriers) {
-    struct thread me = THREAD;
-    if (!(me.flags & USES_BLOCK_STATE))
+    struct thread me[] = {THREAD};
+    if (!(me->traits & USES_BLOCK_STATE))
         return clock;
     volatile local struct block_state *block = BLOCK(me);
     block->barriers = barriers + 1;
-    if (me.flags & USES_WARP_CALLS)
+    if (me->traits & USES_WARP_CALLS)
         block->warps[thread_number(me) / 32].parked[barriers % 2] = 0;
     if (block->arrival[barriers % 2] >> THREAD_NUMBER_BITS != code ||
         block->last_exit >> THREAD_NUMBER_BITS == counted(barriers))
-        gpuwhy_diverged(tally, fixed, clock, code, site, barriers);
+        gpuwhy_diverged(tally, fixed, clock, traits, code, site, barriers);
     uint latest = block->latest[barriers % 2];
-    me.time = me.barrier_time = (latest > me.barrier_time ? latest : me.barrier_time) + 1;
-    me.flags &= ~HAS_MET_LANES;
+    me->time = me->barrier_time = (latest > me->barrier_time ? latest : me->barrier_time) + 1;
+    me->flags &= ~HAS_MET_LANES;
     return clock_of(me);
 }
 
 void gpuwhy_end(THREAD_PARAMETERS) {
-    struct thread me = THREAD;
-    if (!(me.flags & USES_BLOCK_STATE))
+    struct thread me[] = {THREAD};
+    if (!(me->traits & USES_BLOCK_STATE))
         return;
     volatile local struct block_state *block = BLOCK(me);
     uint thread = thread_number(me);
     uint barriers = block->barriers;
     share_time(me, barriers);
-    if (!(me.flags & EXCUSED_FROM_BARRIERS) && block->last_exit >> THREAD_NUMBER_BITS != counted(barriers))
+    if (!(me->flags & EXCUSED_FROM_BARRIERS) && block->last_exit >> THREAD_NUMBER_BITS != counted(barriers))
         block->last_exit = counted(barriers) << THREAD_NUMBER_BITS | thread;
     uint lanes = active_lanes();
-    uint strays = ballot(lanes, !(me.flags & EXCUSED_FROM_WARP));
+    uint strays = ballot(lanes, !(me->flags & EXCUSED_FROM_WARP));
     if (!leads(lanes))
         return;
-    if (me.flags & USES_WARP_CALLS) {
+    if (me->traits & USES_WARP_CALLS) {
         __sync_fetch_and_or(&block->warps[thread / 32].strays, strays);
         __sync_fetch_and_or(&block->warps[thread / 32].gone, lanes);
     }

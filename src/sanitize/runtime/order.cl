@@ -14,56 +14,56 @@ enum releaser {
 };
 
 /* Cells only ever rise, so two that fall together can only hide a race. */
-INLINE global ulong *release_cell(struct thread me, uint by, bool to_gpu, uint number) {
+INLINE global ulong *release_cell(const struct thread *me, uint by, bool to_gpu, uint number) {
     number >>= by == BY_THREAD ? 0 : by == BY_WARP ? 5 : thread_bits(me);
-    return &((global struct launch_tables *)me.tally->launch_tables)
+    return &((global struct launch_tables *)me->tally->launch_tables)
                 ->releases[(number + (2 * by + to_gpu) * 0x1e3779U) % RELEASE_CELLS];
 }
 
-INLINE void publish(struct thread me, uint by, bool to_gpu, uint time) {
+INLINE void publish(const struct thread *me, uint by, bool to_gpu, uint time) {
     if (time)
-        raise_far(release_cell(me, by, to_gpu, grid_number(me)), (ulong)me.launch << 32 | time);
+        raise_far(release_cell(me, by, to_gpu, grid_number(me)), (ulong)me->launch << 32 | time);
 }
 
-INLINE bool has_acquired(struct thread me) {
-    uint warps = me.flags & USES_BLOCK_STATE ? BLOCK(me)->acquired : 0;
-    return me.barrier_time ? warps : warps >> thread_number(me) / 32 & 1;
+INLINE bool has_acquired(const struct thread *me) {
+    uint warps = me->traits & USES_BLOCK_STATE ? BLOCK(me)->acquired : 0;
+    return me->barrier_time ? warps : warps >> thread_number(me) / 32 & 1;
 }
 
 uint4 gpuwhy_release(THREAD_PARAMETERS, uint to_gpu) {
-    struct thread me = THREAD;
-    if (!(me.flags & CHECKS_RACES))
+    struct thread me[] = {THREAD};
+    if (!(me->flags & CHECKS_RACES))
         return clock;
-    me.time++;
+    me->time++;
 #pragma nounroll
     for (uint wide = 0; wide <= to_gpu; wide++) {
-        publish(me, BY_THREAD, wide, me.time);
-        publish(me, BY_WARP, wide, me.warp_time);
-        publish(me, BY_BLOCK, wide, me.barrier_time);
+        publish(me, BY_THREAD, wide, me->time);
+        publish(me, BY_WARP, wide, me->warp_time);
+        publish(me, BY_BLOCK, wide, me->barrier_time);
     }
     publish(me, BY_RELAY, true, to_gpu && has_acquired(me));
-    if (me.flags & LOCK_BITS)
-        me.flags = to_gpu ? me.flags | KIND_FENCED_GPU
-                   : (me.flags & LOCK_BITS) == KIND_UNFENCED ? me.flags + 1
-                                                             : me.flags;
+    if (me->flags & LOCK_BITS)
+        me->flags = to_gpu ? me->flags | KIND_FENCED_GPU
+                   : (me->flags & LOCK_BITS) == KIND_UNFENCED ? me->flags + 1
+                                                             : me->flags;
     return clock_of(me);
 }
 
 void gpuwhy_acquire(THREAD_PARAMETERS) {
-    struct thread me = THREAD;
+    struct thread me[] = {THREAD};
     uint warp = 1U << thread_number(me) / 32;
-    if (me.flags & CHECKS_RACES && !(BLOCK(me)->acquired & warp))
+    if (me->flags & CHECKS_RACES && !(BLOCK(me)->acquired & warp))
         __sync_fetch_and_or(&BLOCK(me)->acquired, warp);
 }
 
-INLINE bool is_published(struct thread me, uint by, bool to_gpu, uint number, uint time) {
+INLINE bool is_published(const struct thread *me, uint by, bool to_gpu, uint number, uint time) {
     return *(volatile global ulong *)release_cell(me, by, to_gpu, number) >
-           ((ulong)me.launch << 32 | time);
+           ((ulong)me->launch << 32 | time);
 }
 
 /* Whether what the thread of that grid_number() did at `time` was released to this one. */
-INLINE bool was_released(struct thread me, uint number, uint time, bool same_block) {
-    if (me.launch & NUMBERED_BY_HOST)
+INLINE bool was_released(const struct thread *me, uint number, uint time, bool same_block) {
+    if (me->launch & NUMBERED_BY_HOST)
         return false;
     bool needs_gpu = !same_block && !is_published(me, BY_RELAY, true, number, 0);
 #pragma nounroll
@@ -86,25 +86,25 @@ union packed_copies {
     ulong bits;
 };
 
-INLINE global ulong *copies_of(struct thread me, uint thread) {
+INLINE global ulong *copies_of(const struct thread *me, uint thread) {
     return (global ulong *)(BLOCK(me)->records + BLOCK(me)->words * (RECORDS * 8 + 1)) + thread;
 }
 
-INLINE struct copies read_copies(struct thread me, uint thread) {
+INLINE struct copies read_copies(const struct thread *me, uint thread) {
     return (union packed_copies){.bits = load_near(copies_of(me, thread))}.counts;
 }
 
 /* With `closes`, the open group is committed. Unless `left` is ALL_GROUPS, all but so many end. */
 void gpuwhy_copies(THREAD_PARAMETERS, uint closes, uint left) {
-    struct thread me = THREAD;
-    if (!(me.flags & CHECKS_RACES) || !BLOCK(me)->words)
+    struct thread me[] = {THREAD};
+    if (!(me->flags & CHECKS_RACES) || !BLOCK(me)->words)
         return;
     struct copies own = read_copies(me, thread_number(me));
     own.committed += closes;
     if (left < (ushort)(own.committed - own.done)) {
-        if (own.waited_at != (ushort)me.barrier_time)
+        if (own.waited_at != (ushort)me->barrier_time)
             own.done_before = own.done;
-        own.waited_at = (ushort)me.barrier_time;
+        own.waited_at = (ushort)me->barrier_time;
         own.done = (ushort)(own.committed - left);
     }
     store_near(copies_of(me, thread_number(me)), (union packed_copies){own}.bits);
@@ -116,10 +116,10 @@ enum {
 };
 
 /* As far as this thread can know. */
-INLINE bool copy_is_done(struct thread me, uint thread, uint group) {
+INLINE bool copy_is_done(const struct thread *me, uint thread, uint group) {
     struct copies theirs = read_copies(me, thread);
     bool sees_wait = thread / 32 == thread_number(me) / 32 ||
-                     theirs.waited_at != (ushort)me.barrier_time || has_acquired(me);
+                     theirs.waited_at != (ushort)me->barrier_time || has_acquired(me);
     return (group - (sees_wait ? theirs.done : theirs.done_before)) % (1U << GROUP_BITS) >=
            MOST_OPEN_GROUPS;
 }

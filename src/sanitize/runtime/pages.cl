@@ -14,8 +14,8 @@ enum {
 #define NO_PAGE 0xffffffffU
 #define SAME_PAGE(a, b) (((a) ^ (b)) >> GENERATION_BITS == 0)
 
-INLINE ulong tag_of(struct thread me, ulong address) {
-    uint launch = me.launch << 1 | (me.launch & NUMBERED_BY_HOST ? 1 : 0);
+INLINE ulong tag_of(const struct thread *me, ulong address) {
+    uint launch = me->launch << 1 | (me->launch & NUMBERED_BY_HOST ? 1 : 0);
     return address >> PAGE_SHIFT << 32 | launch << GENERATION_BITS;
 }
 
@@ -38,13 +38,14 @@ INLINE uint slot_for(ulong tag, uint probe, struct shadow_area area) {
 INLINE void scrub(global ulong *records, uint generation) {
     uint part = PAGE_SHADOW_BYTES / sizeof(ulong2) / SCRUBBED_PARTS;
     global ulong2 *at = (global ulong2 *)records + generation % SCRUBBED_PARTS * part;
-#pragma unroll 4
+#pragma nounroll
     for (uint i = 0; generation >= SCRUBBED_PARTS && i < part; i++)
         at[i] = (ulong2){0, 0};
 }
 
 /* Gives the slot above the generation, or NO_PAGE. */
-INLINE uint claim(struct shadow_area area, ulong wanted) {
+COLD uint gpuwhy_claim(ulong address, ulong count, ulong wanted) {
+    struct shadow_area area = {address, count};
 #pragma nounroll
     for (uint probe = 0; area.count && probe < MOST_PROBES; probe++) {
         uint slot = slot_for(wanted, probe, area);
@@ -65,7 +66,7 @@ INLINE uint claim(struct shadow_area area, ulong wanted) {
 }
 
 /* One lane claims for all that want the same page. */
-INLINE uint find_page(struct thread me, struct shadow_area area, ulong address) {
+INLINE uint find_page(const struct thread *me, struct shadow_area area, ulong address) {
     ulong wanted = tag_of(me, address);
     uint slot = slot_for(wanted, 0, area);
     ulong tag = area.count ? load_near(tags_of(area) + slot) : 0;
@@ -75,7 +76,7 @@ INLINE uint find_page(struct thread me, struct shadow_area area, ulong address) 
     uint leader = (uint)__builtin_ctz(lanes);
     bool follows = value_in_lane(lanes, (uint)(wanted >> 32), leader) == (uint)(wanted >> 32) &&
                    SPECIAL(laneid) != leader;
-    uint own = follows ? 0 : claim(area, wanted);
+    uint own = follows ? 0 : gpuwhy_claim(area.address, area.count, wanted);
     uint leaders = value_in_lane(lanes, own, leader);
     return follows ? leaders : own;
 }

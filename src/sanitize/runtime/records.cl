@@ -33,8 +33,8 @@ INLINE bool holds_lock(ulong record) {
     return KIND(record) >= KIND_UNFENCED && KIND(record) <= KIND_FENCED_GPU;
 }
 
-INLINE uint time_mask_in(struct thread me, bool shared) {
-    return shared ? (1U << SHARED_TIME_BITS) - 1 : me.time_mask;
+INLINE uint time_mask_in(const struct thread *me, bool shared) {
+    return shared ? (1U << SHARED_TIME_BITS) - 1 : me->time_mask;
 }
 
 INLINE bool is_current(ulong old, ulong mine, bool shared) {
@@ -43,15 +43,15 @@ INLINE bool is_current(ulong old, ulong mine, bool shared) {
 
 /* By the thread's own order, a barrier or __syncwarp. A time past what a record holds counts as the
  * last that it does, and so as long ago. */
-INLINE bool is_over(struct thread me, ulong old, ulong mine, bool shared) {
+INLINE bool is_over(const struct thread *me, ulong old, ulong mine, bool shared) {
     uint mask = time_mask_in(me, shared);
     uint apart = (uint)(old ^ mine);
     uint time = (uint)old & mask;
-    return apart <= mask || (apart >> 5 <= mask && time < me.warp_time) ||
-           ((shared || apart >> thread_bits(me) <= mask) && time < me.barrier_time);
+    return apart <= mask || (apart >> 5 <= mask && time < me->warp_time) ||
+           ((shared || apart >> thread_bits(me) <= mask) && time < me->barrier_time);
 }
 
-INLINE bool may_conflict(struct thread me, ulong old, ulong mine, bool shared) {
+INLINE bool may_conflict(const struct thread *me, ulong old, ulong mine, bool shared) {
     return is_current(old, mine, shared) && BYTES(old) & BYTES(mine) &&
            !is_over(me, old, mine, shared) &&
            !(KIND(old) == KIND_ATOMIC_GPU && KIND(mine) == KIND_ATOMIC_GPU);
@@ -63,7 +63,7 @@ INLINE ulong load_record(global const ulong *from, bool shared) {
 
 /* A reader leaves alone one that may be at work beside it, so that one of the two records is always
  * another thread's. Each side stores before it loads, so one of two at the same time sees the other. */
-INLINE ulong record_read(struct thread me, global ulong *writer, uint stride, ulong mine,
+INLINE ulong record_read(const struct thread *me, global ulong *writer, uint stride, ulong mine,
                          bool shared) {
     ulong first = load_record(writer + stride, shared);
     if (!is_current(first, mine, shared) || is_over(me, first, mine, shared)) {
@@ -79,7 +79,7 @@ INLINE ulong record_read(struct thread me, global ulong *writer, uint stride, ul
 }
 
 /* Gives the record that it displaced, or the one that displaced it in the same instruction. */
-INLINE ulong record_write(struct thread me, global ulong *writer, ulong mine, bool shared) {
+INLINE ulong record_write(const struct thread *me, global ulong *writer, ulong mine, bool shared) {
     if (shared) {
         ulong old = load_near(writer);
         store_near(writer, mine);

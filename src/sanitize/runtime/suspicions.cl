@@ -33,12 +33,12 @@ INLINE uint words_in(uint code) {
     return (size_in(code) + 3) / 4;
 }
 
-INLINE uint number_in(struct thread me, ulong record, bool shared) {
+INLINE uint number_in(const struct thread *me, ulong record, bool shared) {
     return shared ? grid_number(me) - thread_number(me) + ((uint)record >> SHARED_TIME_BITS)
-                  : (uint)record >> __builtin_popcount(me.time_mask);
+                  : (uint)record >> __builtin_popcount(me->time_mask);
 }
 
-INLINE uint judge_order(struct thread me, ulong old, ulong mine, uint number, uint conflict) {
+INLINE uint judge_order(const struct thread *me, ulong old, ulong mine, uint number, uint conflict) {
     bool shared = conflict & IN_SHARED;
     uint apart = number ^ grid_number(me);
     bool same_block = !(apart >> thread_bits(me));
@@ -59,7 +59,7 @@ INLINE uint judge_order(struct thread me, ulong old, ulong mine, uint number, ui
     if (conflict & BY_WRITE && conflict & WITH_WRITE && VALUE(old) == VALUE(mine) &&
         VALUE(old) != ANY_VALUE && KIND(old) != KIND_ASYNC && KIND(mine) != KIND_ASYNC)
         return TROUBLE_SAME_VALUE;
-    return !(conflict & WITH_WRITE) && apart < 32 && me.flags & HAS_MET_LANES
+    return !(conflict & WITH_WRITE) && apart < 32 && me->flags & HAS_MET_LANES
                ? TROUBLE_RACE_ACROSS_SHUFFLE
                : TROUBLE_RACE;
 }
@@ -68,8 +68,8 @@ INLINE uint judge_order(struct thread me, ulong old, ulong mine, uint number, ui
 INLINE uint judge_copy(const struct suspicion *it) {
     ulong copy = it->old[SUSPECT_COPY];
     uint thread = (uint)copy >> SHARED_TIME_BITS;
-    if (!copy_is_done(it->me, thread, UPPER(copy) >> RECORD_VALUE))
-        return thread == thread_number(it->me) && it->code % 8 == KIND_ASYNC ? TROUBLE_NONE
+    if (!copy_is_done(&it->me, thread, UPPER(copy) >> RECORD_VALUE))
+        return thread == thread_number(&it->me) && it->code % 8 == KIND_ASYNC ? TROUBLE_NONE
                                                                              : TROUBLE_UNFINISHED_COPY;
 #pragma nounroll
     for (uint word = 0; !(it->conflict & BY_WRITE) && word < words_in(it->code); word++)
@@ -79,8 +79,8 @@ INLINE uint judge_copy(const struct suspicion *it) {
 
 INLINE uint judge_suspect(const struct suspicion *it, uint suspect) {
     if (suspect < RECORDS)
-        return judge_order(it->me, it->old[suspect], it->mine,
-                           number_in(it->me, it->old[suspect], it->conflict & IN_SHARED),
+        return judge_order(&it->me, it->old[suspect], it->mine,
+                           number_in(&it->me, it->old[suspect], it->conflict & IN_SHARED),
                            it->conflict | (suspect ? WITH_READ : WITH_WRITE));
     if (suspect == SUSPECT_COPY)
         return judge_copy(it);
@@ -94,11 +94,11 @@ INLINE void pose_question(const struct suspicion *it, uint suspect, uint trouble
                           volatile struct question *question) {
     bool has_other = suspect <= SUSPECT_COPY;
     ulong old = has_other ? it->old[suspect] : 0;
-    uint number = number_in(it->me, old, it->conflict & IN_SHARED);
-    uint bits = thread_bits(it->me);
+    uint number = number_in(&it->me, old, it->conflict & IN_SHARED);
+    uint bits = thread_bits(&it->me);
     bool is_cut = (blocks_in_grid() - 1) >> (32 - bits - __builtin_popcount(it->me.time_mask));
     question->tally = (ulong)it->me.tally;
-    question->key = key_of(it->me, trouble, suspect > SUSPECT_UNWRITTEN ? 0 : it->code >> CODE_SITE_SHIFT, SITE(old));
+    question->key = key_of(&it->me, trouble, suspect > SUSPECT_UNWRITTEN ? 0 : it->code >> CODE_SITE_SHIFT, SITE(old));
     question->address = it->address;
     question->bytes = size_in(it->code) | (it->conflict & IN_SHARED ? DETAIL_SHARED : 0);
     question->bounds.start = has_other && !is_cut ? number >> bits : NO_THREAD;

@@ -13,33 +13,34 @@ struct thread {
     uint barrier_time; /* what its block did before this is over */
     uint warp_time;    /* and so is what its warp did before this */
     uint flags;
+    uint traits;
 };
 
-#define THREAD_PARAMETERS ulong tally, uint4 fixed, uint4 clock
+#define THREAD_PARAMETERS ulong tally, uint4 fixed, uint4 clock, uint traits
 #define THREAD                                                                                     \
     ((struct thread){(global struct tally *)tally, fixed.x, fixed.y, fixed.z, fixed.w, clock.x,    \
-                     clock.y, clock.z, clock.w})
-#define BLOCK(me) ((volatile local struct block_state *)(ulong)(me).block_address)
+                     clock.y, clock.z, clock.w, traits})
+#define BLOCK(me) ((volatile local struct block_state *)(ulong)(me)->block_address)
 
 
-INLINE uint4 clock_of(struct thread me) {
-    return (uint4){me.time, me.barrier_time, me.warp_time, me.flags};
+INLINE uint4 clock_of(const struct thread *me) {
+    return (uint4){me->time, me->barrier_time, me->warp_time, me->flags};
 }
 
 INLINE uint least(uint a, uint b) {
     return a < b ? a : b;
 }
 
-INLINE uint thread_bits(struct thread me) {
-    return me.flags >> THREAD_BITS_SHIFT & 15;
+INLINE uint thread_bits(const struct thread *me) {
+    return me->flags >> THREAD_BITS_SHIFT & 15;
 }
 
 /* In the grid, with the block's number above thread_bits(). */
-INLINE uint grid_number(struct thread me) {
-    return me.who >> __builtin_popcount(me.time_mask);
+INLINE uint grid_number(const struct thread *me) {
+    return me->who >> __builtin_popcount(me->time_mask);
 }
 
-INLINE uint thread_number(struct thread me) {
+INLINE uint thread_number(const struct thread *me) {
     return grid_number(me) & ((1U << thread_bits(me)) - 1);
 }
 
@@ -72,17 +73,17 @@ INLINE void report(ulong tally, ulong key, ulong address, uint detail, uint othe
     gpuwhy_tell(&question);
 }
 
-INLINE ulong key_of(struct thread me, uint trouble, uint site, uint other_site) {
+INLINE ulong key_of(const struct thread *me, uint trouble, uint site, uint other_site) {
     return (ulong)other_site << OTHER_SITE_SHIFT | (ulong)trouble << TROUBLE_SHIFT |
-           (ulong)(me.flags >> KERNEL_SHIFT) << 32 | site;
+           (ulong)(me->flags >> KERNEL_SHIFT) << 32 | site;
 }
 
-INLINE void report_trouble(struct thread me, uint trouble, uint site, ulong address, uint detail) {
-    report((ulong)me.tally, key_of(me, trouble, site, 0), address, detail, NO_THREAD,
+INLINE void report_trouble(const struct thread *me, uint trouble, uint site, ulong address, uint detail) {
+    report((ulong)me->tally, key_of(me, trouble, site, 0), address, detail, NO_THREAD,
                   NO_THREAD);
 }
 
-INLINE void report_gap(struct thread me, uint gap) {
+INLINE void report_gap(const struct thread *me, uint gap) {
     report_trouble(me, gap, 0, 0, 0);
 }
 

@@ -5,7 +5,7 @@ enum {
 };
 
 /* Gives the lanes that never will come, as they wait at a barrier for this one. */
-INLINE uint wait_for_lanes(struct thread me, volatile local struct warp_state *warp, uint wanted) {
+INLINE uint wait_for_lanes(const struct thread *me, volatile local struct warp_state *warp, uint wanted) {
     __sync_fetch_and_or(&warp->arrived, 1U << SPECIAL(laneid));
 #pragma nounroll
     for (uint turn = 0; turn < LONGEST_WAIT; turn++) {
@@ -18,24 +18,32 @@ INLINE uint wait_for_lanes(struct thread me, volatile local struct warp_state *w
 
 /* Gives the mask to make the call with, and the lanes that take part. */
 uint2 gpuwhy_meet(THREAD_PARAMETERS, uint mask, uint site) {
-    struct thread me = THREAD;
+    struct thread me[] = {THREAD};
     uint lane = 1U << SPECIAL(laneid);
-    if (!(me.flags & USES_WARP_CALLS))
+    if (!(me->traits & USES_WARP_CALLS))
         return (uint2){mask, 0};
-    if (!(mask & lane)) {
-        if (me.flags & CHECKS_SYNC)
-            report_trouble(me, TROUBLE_CALLER_OUTSIDE_MASK, site, mask, active_lanes() & ~mask);
-        return (uint2){mask, 0};
+    uint here = active_lanes();
+    uint outsiders = ballot(here, !(mask & lane));
+    if (outsiders) {
+        /* The call would fault for them. So they are let in, or else each makes it alone. */
+        uint theirs = value_in_lane(here, mask, (uint)__builtin_ctz(outsiders));
+        uint alike = ballot(here, mask == theirs);
+        if (!(mask & lane) && me->flags & CHECKS_SYNC)
+            report_trouble(me, TROUBLE_CALLER_OUTSIDE_MASK, site, mask, outsiders);
+        if (mask == theirs && !(mask & ~alike))
+            return (uint2){alike, alike};
+        if (!(mask & lane))
+            return (uint2){lane, 0};
     }
     volatile local struct warp_state *warp = &BLOCK(me)->warps[thread_number(me) / 32];
     uint wanted = mask & lanes_in_warp(thread_number(me));
-    bool waits = wanted & ~active_lanes() & ~warp->gone && !(me.flags & RUNS_IN_LOCKSTEP);
+    bool waits = wanted & ~active_lanes() & ~warp->gone && !(me->traits & RUNS_IN_LOCKSTEP);
     uint stuck = waits ? wait_for_lanes(me, warp, wanted) : 0;
     uint present = ballot(mask & ~stuck, true) & mask;
     if (waits)
         __sync_fetch_and_and(&warp->arrived, ~lane);
     uint strays = wanted & ~present & warp->strays;
-    if (stuck | strays && me.flags & CHECKS_SYNC)
+    if (stuck | strays && me->flags & CHECKS_SYNC)
         report_trouble(me, stuck ? TROUBLE_LANES_AT_BARRIER : TROUBLE_LANES_ENDED, site, mask,
                        stuck ? stuck : strays);
     return (uint2){mask & ~stuck, present};
@@ -76,8 +84,9 @@ uint gpuwhy_shuffled(uint lanes, uint mode, uint operand, uint limits, uint tain
 }
 
 void gpuwhy_stores_taint(THREAD_PARAMETERS, uint taint, uint site) {
-    if (clock.w & CHECKS_SYNC)
+    struct thread me[] = {THREAD};
+    if (me->flags & CHECKS_SYNC)
         report(tally,
-                      key_of(THREAD, TROUBLE_READS_ABSENT_LANE, taint / 32, site % (1 << SITE_BITS)),
+                      key_of(me, TROUBLE_READS_ABSENT_LANE, taint / 32, site % (1 << SITE_BITS)),
                       0, 1U << taint % 32, NO_THREAD, NO_THREAD);
 }

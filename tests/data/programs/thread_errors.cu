@@ -369,7 +369,7 @@ bool run(const char *name, bool bug) {
     CASE(short_fill) return fill<<<4, 256>>>(buffer, 1024 - bug), add<<<4, 256>>>(buffer, out), true;
     CASE(vector) return fill<<<4, 256>>>(buffer, 1024 - bug), add_whole<<<1, 256>>>((int4 *)buffer, out), true;
     CASE(never_cleared) return cudaMemset(buffer + bug, 0, 4), count_up<<<1, 32>>>(buffer), true;
-    CASE(padding) return pad<<<1, 64>>>((Padded *)buffer), move<<<1, 64>>>((int4 *)buffer, (int4 *)out), true;
+    CASE(padding) return pad<<<1, 64>>>((Padded *)buffer), move<<<1, 64>>>((int4 *)buffer, (int4 *)fresh(256)), true;
     CASE(two_copies) {
         cudaMemcpy(buffer + 512, data, 2048, cudaMemcpyDeviceToDevice);
         cudaMemcpy(buffer, data, bug ? 2044 : 2048, cudaMemcpyDeviceToDevice);
