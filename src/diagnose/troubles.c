@@ -183,7 +183,7 @@ static void explain_trouble(const struct facts *facts, const struct fact *fact,
                                                  "that may write where gpuwhy cannot see"
             : is_shared                        ? "no thread of the block had written it"
                         : "no kernel, copy or memset had written it since it was allocated");
-    if (row.cause == CAUSE_UNINITIALIZED_READ && is_shared)
+    if (trouble == TROUBLE_UNWRITTEN && is_shared)
         finding_fix(finding,
                     "Have the block write all that it reads, also in the last block and at a "
                     "tile's edges. Shared memory starts with what an earlier block left.");

@@ -82,6 +82,9 @@ void add_trouble(const struct process *process, const struct ring_violations *vi
     fact_set_text(fact, F_TROUBLE, row.name);
     if (row.tools != TOOL_SYNC)
         describe_memory(process, violation, &violations->notes[index].buffer, &found);
+    if (row.cause == CAUSE_UNINITIALIZED_READ && violation->bytes & DETAIL_SHARED &&
+        fact_flag(fact, F_IN_CUB))
+        fact_set_text(fact, F_TROUBLE, know_trouble(TROUBLE_READ_AHEAD).name);
     if (row.cause == CAUSE_DIVERGENT_BARRIER)
         fact_set_integer(fact, F_BARRIERS, (int64_t)violation->address);
     if (row.cause == CAUSE_WARP_MASK)

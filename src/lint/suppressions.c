@@ -44,6 +44,38 @@ static struct error *read_line(const char *start, const char *end, const char *c
     return check_name(suppression->check, checks);
 }
 
+/* The text of the first such element before `end`, or null. */
+static char *element(const char *from, const char *end, const char *tag) {
+    const char *start = strstr(from, tag);
+    return start && start < end ? trimmed(start + strlen(tag), start + 1 + strcspn(start + 1, "<"))
+                                : NULL;
+}
+
+/* compute-sanitizer's XML. A record names a race or an uninitialised read by its first place, or
+ * else an API error, which is not suppressed here. */
+static struct error *read_records(const char *text, const char *const *checks,
+                                  suppression_list *list) {
+    for (const char *at = text, *end; (at = strstr(at, "<record>")); at = end) {
+        if (!(end = strstr(at, "</record>")))
+            return error_create("a record has no end");
+        AUTO_FREE char *kind = element(at, end, "<kind>");
+        AUTO_FREE char *path = element(at, end, "<path>");
+        AUTO_FREE char *line = element(at, end, "<line>");
+        AUTO_FREE char *function = element(at, end, "<func>");
+        const char *check = same_text(kind, "Initcheck") ? "uninitialized"
+                            : same_text(kind, "Analysis") || same_text(kind, "Hazard") ? "race"
+                                                                                       : NULL;
+        if (!check || !(function || (path && line)))
+            continue;
+        TRY(check_name(check, checks));
+        *array_push(list) = (struct suppression){
+            copy_text(check), path && line
+                                  ? format_text("%s:%s", base_name(path), line)
+                                  : format_text("%.*s", (int)strcspn(function, "&("), function)};
+    }
+    return NULL;
+}
+
 static struct error *read_all(const char *path, const char *const *checks, suppression_list *list) {
     AUTO_INPUT input = {0};
     AUTO_CONTENT content = {0};
@@ -53,9 +85,8 @@ static struct error *read_all(const char *path, const char *const *checks, suppr
     TRY(os_decode_text(content.bytes, &text));
     if (strlen(text_view(&text)) != text.length)
         return error_create("not a text file, or UTF-16 without a byte-order mark");
-    /* compute-sanitizer's own files can name no memory error, and so nothing that is reported. */
     if (starts_with(text_view(&text), "<") && strstr(text_view(&text), "<ComputeSanitizerOutput"))
-        return NULL;
+        return read_records(text_view(&text), checks, list);
     size_t number = 1;
     for (const char *line = text_view(&text); *line; number++) {
         const char *end = line + strcspn(line, "\r\n");

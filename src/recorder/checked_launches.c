@@ -191,21 +191,35 @@ void twin_launch_deinit(struct twin_launch *launch) {
     free(launch->storage);
 }
 
-/* A twin's own shared memory comes out of what a kernel may have without asking for more. */
+/* -1 on failure. */
+static int attribute_of(const struct handle_entry *entry, const void *handle,
+                        CUfunction_attribute attribute, CUdevice device) {
+    int value = -1;
+    if (entry->is_library_kernel)
+        DRIVER(cuKernelGetAttribute, &value, attribute, (CUkernel)handle, device);
+    else
+        DRIVER(cuFuncGetAttribute, &value, attribute, (CUfunction)handle);
+    return value;
+}
+
+/* A twin's own shared memory counts against both the usual limit and the card's. */
 static bool allow_as_much_shared(const struct twin_launch *launch) {
     const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     LOCKED;
     const struct handle_entry *entry = handle_find(launch->request.handle);
     const struct checked_context *context = checked_context_get(launch->request.context);
-    int bytes;
     if (!thread_tools() || !entry || !context)
         return false;
-    if (entry->is_library_kernel)
-        return !DRIVER(cuKernelGetAttribute, &bytes, limit, (CUkernel)entry->handle,
-                       context->device) &&
-               !DRIVER(cuKernelSetAttribute, limit, bytes, (CUkernel)entry->twin, context->device);
-    return !DRIVER(cuFuncGetAttribute, &bytes, limit, (CUfunction)entry->handle) &&
-           !DRIVER(cuFuncSetAttribute, (CUfunction)entry->twin, limit, bytes);
+    int bytes = attribute_of(entry, entry->handle, limit, context->device);
+    int most =
+        driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                         0) -
+        attribute_of(entry, entry->twin, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, context->device);
+    bytes = bytes < most ? bytes : most;
+    return bytes >= 0 && !(entry->is_library_kernel
+                               ? DRIVER(cuKernelSetAttribute, limit, bytes, (CUkernel)entry->twin,
+                                        context->device)
+                               : DRIVER(cuFuncSetAttribute, (CUfunction)entry->twin, limit, bytes));
 }
 
 static void give_up_twin(struct twin_launch *launch) {

@@ -15,9 +15,8 @@ bool checker_fill(const struct checked_context *context, uint64_t to, uint8_t va
                       DRIVER(cuStreamSynchronize, context->stream) == CUDA_SUCCESS);
 }
 
-static bool tell_kernels(const struct checked_context *context, size_t field, const void *value,
-                         size_t size) {
-    return checker_copy(context, context->tally + field, (word)value, size);
+static bool tell_kernels(const struct checked_context *context, size_t field, uint64_t value) {
+    return checker_copy(context, context->tally + field, (word)&value, sizeof value);
 }
 
 /* The job keeps at least half of what is free. */
@@ -48,7 +47,7 @@ static void set_area(struct checked_context *context, size_t field, uint64_t cou
         return;
     shadows->areas[shadows->area_count++] = area.address;
     shadows->bytes += count * each;
-    tell_kernels(context, field, &area, sizeof area);
+    tell_kernels(context, field, PACKED_AREA(area));
 }
 
 static void grow_pages(struct checked_context *context, uint64_t wanted) {
@@ -74,8 +73,7 @@ bool shadows_prepare(struct checked_context *context, unsigned needs, uint64_t w
     WITH_CONTEXT(context->handle);
     if (!shadows->launch_tables &&
         (shadows->launch_tables = take_zeroed(context, sizeof(struct launch_tables))))
-        tell_kernels(context, offsetof(struct tally, launch_tables), &shadows->launch_tables,
-                     sizeof(uint64_t));
+        tell_kernels(context, offsetof(struct tally, launch_tables), shadows->launch_tables);
     uint64_t multiprocessors =
         (uint64_t)driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1);
     shadows->asked_for_units |= wants_units;

@@ -37,15 +37,18 @@ static void emit_statements(struct copy *copy) {
 
 /* Gives how many calls of the runtime it has that could be inlined. */
 static uint32_t write_body(struct function_plan *plans, const struct ptx_function *function,
-                           struct sites *sites, const struct runtime *runtime, bool inlines, struct text *out) {
+                           struct sites *sites, const struct runtime *runtime, bool inlines,
+                           struct text *out) {
     AUTO_TEXT body = {0};
     struct copy copy = {.plans = plans,
                         .plan = &plans[function->number],
                         .origins = &plans[function->number].origins,
                         .statements = function->statements.items,
-                        .sites = sites, .runtime = runtime,
+                        .sites = sites,
+                        .runtime = runtime,
                         .out = &body,
-                        .depth = 1, .inlines = inlines};
+                        .depth = 1,
+                        .inlines = inlines};
     products_init(&copy);
     taints_init(&copy);
     emit_first_bounds(&copy);
@@ -63,11 +66,11 @@ static uint32_t write_body(struct function_plan *plans, const struct ptx_functio
     return copy.runtime_calls;
 }
 
-void emit_body(struct function_plan *plans, const struct ptx_function *function, struct sites *sites, const struct runtime *runtime,
-               struct text *out) {
+void emit_body(struct function_plan *plans, const struct ptx_function *function,
+               struct sites *sites, const struct runtime *runtime, struct text *out) {
     AUTO_TEXT with_calls = {0};
     uint32_t calls = write_body(plans, function, sites, runtime, false, &with_calls);
-    if (calls && (int)calls <= (getenv("GW_INLINE") ? atoi(getenv("GW_INLINE")) : MOST_INLINED) && function->is_kernel)
+    if (calls && calls <= MOST_INLINED && function->is_kernel)
         write_body(plans, function, sites, runtime, true, out);
     else
         text_append(out, with_calls.bytes, with_calls.length);

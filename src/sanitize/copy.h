@@ -33,6 +33,7 @@ struct function_plan {
     unsigned kernel_needs;
     enum trouble gap;
     uint32_t state_bytes;
+    uint32_t own_shadow_words;
     bool callees_use_shared;
     bool waits_for_blocks;
 };
@@ -82,8 +83,8 @@ struct copy {
     struct number_map taints; /* from a register to the name of its taint */
     const struct runtime *runtime;
     uint32_t runtime_calls;
-    bool inlines; /* those, so that ptxas can fit each to its access */
-    uint32_t remembered;      /* accesses that keep their last address */
+    bool inlines;        /* those, so that ptxas can fit each to its access */
+    uint32_t remembered; /* accesses that keep their last address */
 };
 
 /* The names of registers of 64 bits. */

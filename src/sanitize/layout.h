@@ -103,15 +103,11 @@ struct violation_page {
     struct violation violations[MOST_VIOLATIONS]; /* in the order that they happened */
 };
 
-struct shadow_area {
-    uint64_t address;
-    uint64_t count; /* 0 while there is none */
-};
-
 /* In the GPU's memory, where atomics are fast. Its rows are parallel to the page's. */
 struct tally {
-    struct shadow_area pages; /* of global memory */
-    struct shadow_area units; /* of shared memory, counted in multiprocessors */
+    /* Each is a packed struct shadow_area. */
+    uint64_t pages; /* of global memory */
+    uint64_t units; /* of shared memory, counted in multiprocessors */
     uint64_t launch_tables;
     uint64_t has_lost_writes; /* through a pointer of no known buffer */
     uint64_t page;

@@ -5,36 +5,43 @@
 #include "sanitize/detaching.h"
 #include "sanitize/rewriting.h"
 
-
-
-
 enum {
     REGISTER_UNIT = 8,
     FULL_OCCUPANCY_REGISTERS = 32,
-    WATCHING_REGISTERS = 64, /* with which any block still fits */
+    WATCHING_REGISTERS = 28,
+    MOST_FOR_ANY_BLOCK = 64,
     MOST_REGISTERS = 255,
-    
+
     /* Each twin that stands alone repeats the functions that it calls. */
     MOST_DETACHED_BYTES = 256 << 20
 };
 
 /* As many threads must fit on the GPU as before: a launch, or a barrier over the grid, may rely on
- * that. Registers are handed out in units, so the rest of the last one is free. The checks
- * of threads need more, and get them unless the kernel waits for other blocks. */
+ * that. Registers are handed out in units, so the rest of the last one is free. The checks of
+ * threads need more, and get them unless the kernel waits for other blocks. Gives 0 for no limit.
+ */
+static uint64_t register_limit(const struct rewriting *rewriting,
+                               const struct ptx_function *function, bool is_twin) {
+    const struct function_plan *plan = &rewriting->plans.items[function->number];
+    uint64_t used =
+        (uint64_t)json_integer_value(json_object_get(rewriting->registers, function->name));
+    bool is_watched = is_twin && plan->is_watched;
+    if (!used)
+        return is_watched && !function->most_threads ? MOST_FOR_ANY_BLOCK : 0;
+    uint64_t limit =
+        round_up(used < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : used, REGISTER_UNIT);
+    uint64_t wanted = round_up(used + WATCHING_REGISTERS, REGISTER_UNIT);
+    wanted = wanted < MOST_FOR_ANY_BLOCK ? wanted : MOST_FOR_ANY_BLOCK;
+    return is_watched && !plan->waits_for_blocks && wanted > limit ? wanted : limit;
+}
+
 static void add_register_limit(const struct rewriting *rewriting,
                                const struct ptx_function *function, bool is_twin,
                                struct text *out) {
-    const struct function_plan *plan = &rewriting->plans.items[function->number];
-    json_int_t used = json_integer_value(json_object_get(rewriting->registers, function->name));
+    uint64_t limit = function->is_kernel ? register_limit(rewriting, function, is_twin) : 0;
     AUTO_FREE char *attributes =
         format_text("%.*s", (int)function->attributes.size, function->attributes.data);
-    json_int_t limit = (json_int_t)round_up((uint64_t)used, REGISTER_UNIT);
-    limit = limit < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : limit;
-    if (is_twin && plan->is_watched && !(used && plan->waits_for_blocks) &&
-        (used || !function->most_threads))
-        used = limit = limit < WATCHING_REGISTERS ? (getenv("GW_REGS") ? atoi(getenv("GW_REGS")) : WATCHING_REGISTERS) : limit;
-    if (used > 0 && limit < MOST_REGISTERS && function->is_kernel &&
-        !strstr(attributes, ".maxnreg"))
+    if (limit && limit < MOST_REGISTERS && !strstr(attributes, ".maxnreg"))
         text_add(out, " .maxnreg %d", (int)limit);
 }
 

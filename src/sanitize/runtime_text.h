@@ -10,7 +10,8 @@ struct runtime {
 };
 
 /* `runtime` needs runtime_deinit() even after an error. */
-MUST_CHECK struct error *runtime_init(struct runtime *runtime, bool checks_threads, int architecture);
+MUST_CHECK struct error *runtime_init(struct runtime *runtime, bool checks_threads,
+                                      int architecture);
 void runtime_deinit(struct runtime *runtime);
 /* All its functions, for a module's head. */
 void add_runtime(const struct runtime *runtime, struct text *out);
@@ -32,5 +33,5 @@ struct words {
 };
 
 /* The body of gpuwhy_NAME, to stand in for a call. ptxas never does that itself. */
-void add_runtime_body(const struct runtime *runtime, const char *name, const struct words *arguments,
-                      struct words result, struct text *out);
+void add_runtime_body(const struct runtime *runtime, const char *name,
+                      const struct words *arguments, struct words result, struct text *out);

@@ -86,7 +86,8 @@ enum {
     PAGE_WORDS = 1 << (PAGE_SHIFT - 2),
     PAGE_SHADOW_BYTES = PAGE_WORDS * RECORDS * 8,
     UNIT_WORDS = 1024,
-    UNIT_BYTES = UNIT_WORDS * (RECORDS * 8 + 1),
+    SHADOW_OF_WORD = RECORDS * 8 + 1, /* with its byte of the map */
+    UNIT_BYTES = UNIT_WORDS * SHADOW_OF_WORD,
     UNITS_OF_MULTIPROCESSOR = 128,
     /* It starts with a bit for each unit. */
     MULTIPROCESSOR_BYTES = 256 + UNITS_OF_MULTIPROCESSOR * UNIT_BYTES,
@@ -102,6 +103,17 @@ enum {
 
 /* The host numbers a launch that runs once, and releases nothing. */
 #define NUMBERED_BY_HOST ((uint32_t)1 << 31)
+
+struct shadow_area {
+    uint64_t address;
+    uint64_t count; /* 0 while there is none */
+};
+
+/* In one word, as the host may replace an area while a kernel runs. */
+#define AREA_COUNT_BITS 24
+#define PACKED_AREA(area) ((area).address / 256 << AREA_COUNT_BITS | (area).count)
+#define AREA_IN(word)                                                                              \
+    ((struct shadow_area){((word) >> AREA_COUNT_BITS) * 256, (word) % (1 << AREA_COUNT_BITS)})
 
 struct launch_tables {
     struct {
@@ -120,7 +132,7 @@ struct warp_state {
 };
 
 /* In the block's shared memory. Pairs serve even and odd barriers in turn. */
-struct block_state {
+struct __attribute__((aligned(16))) block_state {
     uint64_t note; /* of its shared memory */
     uint64_t records;
     uint32_t first; /* the lowest address of its shared memory */
@@ -135,3 +147,8 @@ struct block_state {
     uint32_t latest[2];
     struct warp_state warps[]; /* with USES_WARP_CALLS */
 };
+
+#define BLOCK_STATE_BYTES(has_warp_calls)                                                          \
+    ((uint32_t)(sizeof(struct block_state) +                                                       \
+                ((has_warp_calls) ? 32 * sizeof(struct warp_state) : 0) + 15) /                    \
+     16 * 16)

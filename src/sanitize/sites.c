@@ -13,6 +13,7 @@ enum {
 struct chain {
     struct source_line lines[DEEPEST_INLINING]; /* the user's own, innermost first */
     size_t count;
+    bool is_in_cub;
 };
 
 void sites_deinit(struct sites *sites) {
@@ -38,6 +39,10 @@ static struct chain chain_of(const struct sites *sites, const struct ptx_functio
     add_own_lines(sites->module, location, &chain);
     const struct ptx_file *file =
         location ? ptx_file_numbered(sites->module, location->position.file) : NULL;
+    /* Without line tables, only the library's own kernels are known. */
+    chain.is_in_cub =
+        file ? strstr(file->path, "/cub/") || strstr(file->path, "/thrust/")
+             : starts_with(function->name, "_ZN3cub") || starts_with(function->name, "_ZN6thrust");
     if (!chain.count && file)
         chain.lines[chain.count++] =
             (struct source_line){file->path, file->size, (int)location->position.line, NULL};
@@ -75,6 +80,8 @@ static void describe(struct sites *sites, const struct ptx_function *function,
         fact_set_integer(fact, F_ALIGNMENT, access->alignment);
         fact_set_text(fact, F_SPACE, spaces[variable ? variable->space : access->space]);
     }
+    if (chain->is_in_cub)
+        fact_set_flag(fact, F_IN_CUB, true);
     if (variable)
         describe_variable(fact, variable);
     AUTO_FREE char *name = function->is_kernel ? NULL : demangle(function->name);

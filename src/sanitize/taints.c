@@ -95,7 +95,8 @@ static void emit_store_test(struct copy *copy, const struct ptx_statement *store
     const char *taint = emit_source_taint(copy, store);
     emit_branch_if(copy, done, "eq.u32", taint, 0);
     const char *site = number_text(copy, site_number(copy->sites, copy->origins, store, NULL));
-    emit_runtime_call(copy, (struct runtime_call){RARE, "stores_taint", "tii", {taint, site}, NO_RESULT});
+    emit_runtime_call(copy,
+                      (struct runtime_call){RARE, "stores_taint", "tii", {taint, site}, NO_RESULT});
     emit(copy, "%s:", done);
 }
 
@@ -133,10 +134,13 @@ void emit_shuffle_taint(struct copy *copy, const struct ptx_statement *shuffle, 
                                                            : SHUFFLE_INDEX;
     if (lanes)
         emit_runtime_call(
-            copy, (struct runtime_call){RARE, "shuffled",
+            copy, (struct runtime_call){
+                      RARE,
+                      "shuffled",
                       "iiiiii",
                       {lanes, number_text(copy, mode), operand, limits, or_clean(source),
-                       number_text(copy, site_number(copy->sites, copy->origins, shuffle, NULL))}, one_word(taint)});
+                       number_text(copy, site_number(copy->sites, copy->origins, shuffle, NULL))},
+                      one_word(taint)});
     else if (source)
         emit(copy, "%s %s, %s, %s, %s, -1;", mnemonic->text, taint, source, operand, limits);
     else

@@ -9,7 +9,9 @@ enum {
     /* Tensor copies rely on the alignment that dynamic shared memory has with nothing before it. */
     DYNAMIC_ALIGNMENT = 1024,
     LARGEST_COPY = 1 << 18,
-    MOST_WARPS = 32
+    /* Shared memory is ten times as near as global, so a small one has its shadow beside it. */
+    MOST_OWN_SHADOW = 14 << 10,
+    SPARE_WORDS = 16 /* as the shadow starts at a round address */
 };
 
 static unsigned needs_of_unseen(const struct ptx_statement *statement) {
@@ -95,8 +97,13 @@ static void plan_kernel(struct function_plan *plans, struct function_plan *kerne
         kernel->gap = (*plan)->is_watched ? kernel->gap : GAP_TOO_LARGE;
     }
     needs |= shared.seen.count ? NEEDS_BLOCK_STATE | NEEDS_SHARED_SHADOW : 0;
-    uint64_t state = sizeof(struct block_state) +
-                     (needs & NEEDS_WARP_STATE ? MOST_WARPS * sizeof(struct warp_state) : 0);
+    uint64_t words = round_up(shared.bytes / 4 + SPARE_WORDS, SPARE_WORDS);
+    bool has_own = shared.bytes && !shared.is_dynamic &&
+                   words * SHADOW_OF_WORD <= MOST_OWN_SHADOW && !(needs & NEEDS_COPY_STATE) &&
+                   !kernel->waits_for_blocks && !kernel->callees_use_shared;
+    kernel->own_shadow_words = has_own ? (uint32_t)words : 0;
+    uint64_t state =
+        BLOCK_STATE_BYTES(needs & NEEDS_WARP_STATE) + kernel->own_shadow_words * SHADOW_OF_WORD;
     state = round_up(state, shared.is_dynamic ? DYNAMIC_ALIGNMENT : 16);
     if (round_up(shared.bytes, 128) + state > MOST_STATIC_SHARED)
         kernel->gap = GAP_NO_ROOM;

@@ -1,7 +1,6 @@
 /* A thread's state, from the kernel's start through its calls to its end. */
 #include <inttypes.h>
 
-
 #include "sanitize/watching.h"
 
 /* The registers of a struct thread */
@@ -38,16 +37,18 @@ static const char *words_text(struct copy *copy, struct words words) {
 }
 
 /* Two words of an argument are a number, and of a result a vector. */
-static void emit_true_call(struct copy *copy, const struct runtime_call *call, const struct words *arguments,
-                           size_t count) {
+static void emit_true_call(struct copy *copy, const struct runtime_call *call,
+                           const struct words *arguments, size_t count) {
     AUTO_TEXT names = {0};
     emit(copy, "{");
     for (size_t i = 0; i < count; i++) {
         const char *words = words_text(copy, arguments[i]);
         if (arguments[i].count == 4)
-            emit(copy, ".param .align 16 .b8 gw_%zu[16]; st.param.v4.b32 [gw_%zu], %s;", i, i, words);
+            emit(copy, ".param .align 16 .b8 gw_%zu[16]; st.param.v4.b32 [gw_%zu], %s;", i, i,
+                 words);
         else if (arguments[i].count == 2)
-            emit(copy, ".param .b64 gw_%zu; st.param.b64 [gw_%zu], %s;", i, i, emit_value(copy, WIDTH_64, "mov.b64", "%s", words));
+            emit(copy, ".param .b64 gw_%zu; st.param.b64 [gw_%zu], %s;", i, i,
+                 emit_value(copy, WIDTH_64, "mov.b64", "%s", words));
         else
             emit(copy, ".param .b32 gw_%zu; st.param.b32 [gw_%zu], %s;", i, i, words);
         text_add(&names, "%sgw_%zu", i ? ", " : "", i);
@@ -57,10 +58,11 @@ static void emit_true_call(struct copy *copy, const struct runtime_call *call, c
         emit(copy, ".param .align %zu .b8 gw_result[%zu];", 4 * results, 4 * results);
     else if (results)
         emit(copy, ".param .b32 gw_result;");
-    emit(copy, "call %sgpuwhy_%s, (%s);", results ? "(gw_result), " : "", call->name, text_view(&names));
+    emit(copy, "call %sgpuwhy_%s, (%s);", results ? "(gw_result), " : "", call->name,
+         text_view(&names));
     if (results)
-        emit(copy, "ld.param%s.b32 %s, [gw_result];", results > 1 ? kept_text(copy, ".v%zu", results) : "",
-             words_text(copy, call->result));
+        emit(copy, "ld.param%s.b32 %s, [gw_result];",
+             results > 1 ? kept_text(copy, ".v%zu", results) : "", words_text(copy, call->result));
     emit(copy, "}");
 }
 
@@ -69,8 +71,10 @@ void emit_runtime_call(struct copy *copy, struct runtime_call call) {
     size_t count = 0;
     bool has_thread = *call.types == 't';
     if (has_thread) {
-        arguments[count++] = emit_words(copy, emit_checks_field(copy, offsetof(struct checks_parameter, tally)), true);
-        arguments[count++] = (struct words){{"%gw_who", "%gw_time_mask", "%gw_launch", "%gw_block"}, 4};
+        arguments[count++] = emit_words(
+            copy, emit_checks_field(copy, offsetof(struct checks_parameter, tally)), true);
+        arguments[count++] =
+            (struct words){{"%gw_who", "%gw_time_mask", "%gw_launch", "%gw_block"}, 4};
         arguments[count++] = NEW_CLOCK;
         arguments[count++] = one_word("%gw_traits");
     }
@@ -123,7 +127,12 @@ static void emit_block_start(struct copy *copy, const struct ptx_statement *stat
         emit(copy, "add.u32 %s, %s, %s; add.u32 %s, %s, %d;", end, end, first, end, end,
              RESERVED_SHARED_BYTES);
     }
-    emit_runtime_call(copy, (struct runtime_call){OFTEN, "begin", "tii", {first, end}, NO_RESULT});
+    emit_runtime_call(
+        copy, (struct runtime_call){OFTEN,
+                                    "begin",
+                                    "tiii",
+                                    {first, end, number_text(copy, copy->plan->own_shadow_words)},
+                                    NO_RESULT});
 }
 
 static unsigned traits_of(const struct function_plan *plan) {
@@ -149,15 +158,17 @@ void emit_thread_start(struct copy *copy, const struct ptx_statement *first) {
         emit(copy, "ld.local.b32 %%gw_traits, [%s+32];", word);
         return;
     }
-    emit(copy, "mov.b64 {%%gw_launch, %%gw_flags}, %s; mov.b32 %%gw_traits, %u;", word, traits_of(copy->plan));
+    emit(copy, "mov.b64 {%%gw_launch, %%gw_flags}, %s; mov.b32 %%gw_traits, %u;", word,
+         traits_of(copy->plan));
     emit(copy, "mov.u32 %%gw_time, 0; mov.u32 %%gw_barrier_time, 0; mov.u32 %%gw_warp_time, 0;");
     emit(copy, "mov.u32 %%gw_block, %s;", copy->plan->state_bytes ? BLOCK_STATE : "0");
     const char *tally = emit_checks_field(copy, offsetof(struct checks_parameter, tally));
-    emit_runtime_call(copy,
-                      (struct runtime_call){OFTEN, "identify",
-                                            "lii",
-                                            {tally, "%gw_launch", "%gw_flags"},
-                                            {{"%gw_who", "%gw_time_mask", "%gw_launch", "%gw_flags"}, 4}});
+    emit_runtime_call(
+        copy, (struct runtime_call){OFTEN,
+                                    "identify",
+                                    "lii",
+                                    {tally, "%gw_launch", "%gw_flags"},
+                                    {{"%gw_who", "%gw_time_mask", "%gw_launch", "%gw_flags"}, 4}});
     if (copy->plan->state_bytes)
         emit_block_start(copy, first);
 }

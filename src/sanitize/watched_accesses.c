@@ -161,16 +161,20 @@ static void emit_call_in(const struct watch *watch, const struct item *item, con
     const char *code = number_text(copy, item->code);
     const char *value = item->writes ? emit_stored_value(copy, item) : NULL;
     if (space == SPACE_GLOBAL) {
-        emit_runtime_call(copy, (struct runtime_call){OFTEN, item->writes ? "write_global" : "read_global",
+        emit_runtime_call(copy, (struct runtime_call){OFTEN,
+                                                      item->writes ? "write_global" : "read_global",
                                                       item->writes ? "tllii" : "tlli",
-                                                      {address, watch->group->note, code, value}, NO_RESULT});
+                                                      {address, watch->group->note, code, value},
+                                                      NO_RESULT});
         return;
     }
     if (!watch->in_window)
         address = emit_value(copy, WIDTH_64, "cvta.to.shared.u64", "%s", address);
-    emit_runtime_call(copy, (struct runtime_call){OFTEN, item->writes ? "write_shared" : "read_shared",
+    emit_runtime_call(copy, (struct runtime_call){OFTEN,
+                                                  item->writes ? "write_shared" : "read_shared",
                                                   item->writes ? "tiii" : "tii",
-                                                  {emit_narrow(copy, address), code, value}, NO_RESULT});
+                                                  {emit_narrow(copy, address), code, value},
+                                                  NO_RESULT});
 }
 
 /* The record is still there, or another thread has seen it. */
@@ -254,9 +258,11 @@ static void emit_map_test(const struct watch *watch, const struct items *reads, 
         int64_t distance = item->watched->offset - anchor;
         const char *from = distance % 4 ? emit_map_address(watch, note, item->watched->offset)
                                         : kept_text(copy, "%s+%" PRId64, map, distance / 4);
-        const char *load = bytes == 16  ? "ld.global.b32"
-                           : bytes == 8 ? "ld.global.s16"
-                                        : "ld.global.s8";
+        const char *load = kept_text(
+            copy, "ld%s.%s", watch->in_window && copy->plan->own_shadow_words ? "" : ".global",
+            bytes == 16  ? "b32"
+            : bytes == 8 ? "s16"
+                         : "s8");
         all = bytes > WIDEST_IN_MAP ? "0"
                                     : emit_value(copy, WIDTH_32, "and.b32", "%s, %s", all,
                                                  emit_value(copy, WIDTH_32, load, "[%s]", from));

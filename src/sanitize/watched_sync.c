@@ -33,9 +33,9 @@ static void emit_barrier(struct copy *copy, const struct ptx_statement *barrier)
     const char *count = new_temporary(copy, WIDTH_32);
     emit_runtime_call(copy, (struct runtime_call){OFTEN, "arrive", "ti", {code}, one_word(count)});
     emit_unaligned(copy, barrier);
-    emit_runtime_call(copy,
-                      (struct runtime_call){OFTEN, 
-                          "depart", "tiii", {code, number_text(copy, site), count}, NEW_CLOCK});
+    emit_runtime_call(
+        copy, (struct runtime_call){
+                  OFTEN, "depart", "tiii", {code, number_text(copy, site), count}, NEW_CLOCK});
 }
 
 /* `lanes` are those that take part, or null for all 32. */
@@ -45,9 +45,11 @@ static void emit_with_lanes(struct copy *copy, const struct ptx_statement *origi
         emit_shuffle_taint(copy, original, lanes);
     emit_statement(copy, call);
     if (original->mnemonic->op == OP_WARP_BARRIER) {
-        emit_runtime_call(copy,
-                          (struct runtime_call){OFTEN, 
-                              "warp_time", "ii", {lanes ? lanes : "-1", "%gw_time"}, one_word("%gw_time")});
+        emit_runtime_call(copy, (struct runtime_call){OFTEN,
+                                                      "warp_time",
+                                                      "ii",
+                                                      {lanes ? lanes : "-1", "%gw_time"},
+                                                      one_word("%gw_time")});
         emit(copy, "mov.b32 %%gw_warp_time, %%gw_time; and.b32 %%gw_flags, %%gw_flags, %d;",
              ~HAS_MET_LANES);
     } else {
@@ -72,7 +74,8 @@ static void emit_warp_call(struct copy *copy, const struct ptx_statement *call) 
 
     const char *usable = new_temporary(copy, WIDTH_32);
     const char *lanes = new_temporary(copy, WIDTH_32);
-    emit_runtime_call(copy, (struct runtime_call){RARE, "meet",
+    emit_runtime_call(copy, (struct runtime_call){RARE,
+                                                  "meet",
                                                   "tii",
                                                   {mask, number_text(copy, site_of(copy, call))},
                                                   {{usable, lanes}, 2}});
@@ -108,14 +111,18 @@ static void emit_ordered(struct copy *copy, const struct ptx_statement *statemen
                          struct ordering ordering) {
     if (ordering.closes_group || ordering.waits)
         emit_runtime_call(
-            copy, (struct runtime_call){OFTEN, 
+            copy, (struct runtime_call){
+                      OFTEN,
                       "copies",
                       "tii",
                       {number_text(copy, ordering.closes_group),
-                       number_text(copy, ordering.waits ? ordering.groups_left : ALL_GROUPS)}, NO_RESULT});
+                       number_text(copy, ordering.waits ? ordering.groups_left : ALL_GROUPS)},
+                      NO_RESULT});
     if (ordering.releases)
         emit_runtime_call(
-            copy, (struct runtime_call){RARE, "release", "ti", {number_text(copy, !ordering.is_for_block)}, NEW_CLOCK});
+            copy,
+            (struct runtime_call){
+                RARE, "release", "ti", {number_text(copy, !ordering.is_for_block)}, NEW_CLOCK});
     if (ordering.acquires)
         emit_runtime_call(copy, (struct runtime_call){OFTEN, "acquire", .types = "t"});
     emit_accesses_watch(copy, statement);

@@ -4,7 +4,8 @@
 #include "sanitize/survey.h"
 
 #define NO_RESULT ((struct words){{0}, 0})
-#define NEW_CLOCK ((struct words){{"%gw_time", "%gw_barrier_time", "%gw_warp_time", "%gw_flags"}, 4})
+#define NEW_CLOCK                                                                                  \
+    ((struct words){{"%gw_time", "%gw_barrier_time", "%gw_warp_time", "%gw_flags"}, 4})
 
 static inline struct words one_word(const char *name) {
     return (struct words){{name}, 1};

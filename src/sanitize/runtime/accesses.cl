@@ -11,8 +11,8 @@ struct check {
     ulong note;
     uint code;
     uint conflict;
-    global ulong *writer; /* the first word's record, or null */
-    uint stride;          /* to a reader's */
+    ulong writer; /* the address of the first word's record */
+    uint stride;  /* in bytes, to a reader's */
     ulong mine;
     uint suspects;
 };
@@ -23,9 +23,9 @@ INLINE uint bytes_in_word(const struct check *check) {
 
 INLINE void mark_written(ulong map, uint bytes) {
     if (bytes == 15)
-        *(global uchar *)map = 0xff;
+        *(uchar *)map = 0xff;
     else
-        __sync_fetch_and_or((global uint *)(map & ~3UL), bytes * 0x11 << map % 4 * 8);
+        set_bits(map & ~3UL, bytes * 0x11 << map % 4 * 8);
 }
 
 /* A load may take in padding, so it is enough that some of it was written, unless the kernel
@@ -38,18 +38,18 @@ INLINE void check_map(struct check *check, struct suspicion *it) {
     for (uint word = words_in(code); word--;) {
         ulong map = MAP_ADDRESS(check->note, check->address) + word;
         uint bytes = bytes_in_word(check);
-        if ((code & CODE_NEEDS_WRITTEN || has_copies) && !(*(global uchar *)map & bytes)) {
-            ulong old = has_copies ? load_near(check->writer + word) : 0;
+        if ((code & CODE_NEEDS_WRITTEN || has_copies) && !(*(uchar *)map & bytes)) {
+            ulong old = has_copies ? load_in_block(check->writer + word * sizeof(ulong)) : 0;
             if (KIND(old) == KIND_ASYNC) {
                 it->old[SUSPECT_COPY] = old;
                 check->suspects |= 1 << SUSPECT_COPY;
                 bytes = 15;
             } else {
-                missing += !(*(volatile global uchar *)map & bytes);
+                missing += !(*(volatile uchar *)map & bytes);
             }
         }
         if (check->conflict & BY_WRITE && has_copies && code % 8 == KIND_ASYNC && check->me.flags & CHECKS_RACES)
-            *(global uchar *)map = 0;
+            *(uchar *)map = 0;
         else if (check->conflict & BY_WRITE)
             mark_written(map, bytes);
     }
@@ -76,18 +76,15 @@ INLINE void check_records(struct check *check, struct suspicion *it, uint rest) 
         (shared ? thread_number(me) << SHARED_TIME_BITS : me->who) | least(me->time, time_mask_in(me, shared));
 #pragma nounroll
     for (uint word = words_in(check->code); word--;) {
-        global ulong *writer = check->writer + word;
-        ulong old = check->conflict & BY_WRITE ? record_write(me, writer, mine, shared)
-                                               : record_read(me, writer, check->stride, mine, shared);
-        suspect_if_near(check, it, 0, old);
-        if (!(check->conflict & BY_WRITE) || check->note & NOTE_UNREAD)
+        ulong writer = check->writer + word * sizeof(ulong);
+        struct found found = !(check->conflict & BY_WRITE) ? record_read(me, writer, check->stride, mine, shared)
+                             : shared ? record_shared_write(me, writer, check->stride, mine)
+                                      : record_global_write(me, writer, check->stride, mine, !(check->note & NOTE_UNREAD));
+        suspect_if_near(check, it, 0, found.writer);
+        if (!is_current(found.readers[0], mine, shared))
             continue;
-        /* The exchange is over before this load starts. */
-        old = load_record(writer + check->stride + (!shared && old == ~0UL), shared);
-        if (!is_current(old, mine, shared))
-            continue;
-        suspect_if_near(check, it, 1, old);
-        suspect_if_near(check, it, 2, load_record(writer + 2 * check->stride, shared));
+        suspect_if_near(check, it, 1, found.readers[0]);
+        suspect_if_near(check, it, 2, found.readers[1]);
     }
 }
 
@@ -112,12 +109,12 @@ INLINE void check_global(struct check check, uint value) {
     if (!check.note && check.conflict & BY_WRITE && me->flags & CHECKS_INIT && !me->tally->has_lost_writes)
         me->tally->has_lost_writes = true;
     if (!(check.note & NOTE_QUIET || check.code & CODE_QUIET) && me->flags & CHECKS_RACES) {
-        ulong2 words = *(global ulong2 *)&me->tally->pages;
-        struct shadow_area area = {words.x, words.y};
+        ulong packed = load_near(&me->tally->pages);
+        struct shadow_area area = AREA_IN(packed);
         uint page = find_page(me, area, check.address);
         check.suspects |= (page == NO_PAGE) << SUSPECT_NO_PAGE | (me->time >= me->time_mask) << SUSPECT_TIME;
-        check.writer = records_of(area, page / GENERATIONS) + (uint)check.address / 4 % PAGE_WORDS;
-        check.stride = PAGE_WORDS;
+        check.writer = (ulong)(records_of(area, page / GENERATIONS) + (uint)check.address / 4 % PAGE_WORDS);
+        check.stride = PAGE_WORDS * sizeof(ulong);
         if (page != NO_PAGE)
             check_records(&check, &it, value | page % GENERATIONS << (RECORD_GENERATION - RECORD_VALUE));
     }
@@ -129,12 +126,14 @@ INLINE void check_shared(struct check check, uint value) {
     const struct thread *me = &check.me;
     if (!(me->traits & USES_BLOCK_STATE))
         return;
-    uint word = ((uint)check.address - BLOCK(me)->first) / 4;
-    check.stride = BLOCK(me)->words;
-    if (word + words_in(check.code) > check.stride)
+    /* These do not change, so they come in two loads. */
+    local const struct block_state *block = (local const struct block_state *)BLOCK(me);
+    uint word = ((uint)check.address - block->first) / 4;
+    if (word + words_in(check.code) > block->words)
         return;
-    check.writer = (global ulong *)BLOCK(me)->records + word;
-    check.note = BLOCK(me)->note;
+    check.stride = block->words * sizeof(ulong);
+    check.writer = block->records + word * sizeof(ulong);
+    check.note = block->note;
     check_map(&check, &it);
     if (check.conflict & BY_WRITE && check.code % 8 == KIND_ASYNC)
         value = read_copies(me, thread_number(me)).committed;

@@ -49,7 +49,8 @@ uint4 gpuwhy_identify(ulong tally, uint launch, uint flags) {
 /* Units are only handed out within a multiprocessor, whose stores to one address keep their order.
  * Gives their address, or 0. */
 INLINE ulong take_units(const struct thread *me, uint count) {
-    struct shadow_area area = me->tally->units;
+    ulong packed = me->tally->units;
+    struct shadow_area area = AREA_IN(packed);
     if (!area.count || count >= 64)
         return 0;
     ulong own = area.address + (ulong)(SPECIAL(smid) % (uint)area.count) * MULTIPROCESSOR_BYTES;
@@ -76,14 +77,15 @@ INLINE ulong take_units(const struct thread *me, uint count) {
     return 0;
 }
 
-COLD void gpuwhy_open_block(THREAD_PARAMETERS, uint first, uint end) {
+COLD void gpuwhy_open_block(THREAD_PARAMETERS, uint first, uint end, uint room) {
     struct thread me[] = {THREAD};
     volatile local struct block_state *block = BLOCK(me);
     first &= ~63U;
     uint words = end > first && me->flags & (CHECKS_RACES | CHECKS_INIT) ? (end - first + 63) / 64 * 16 : 0;
-    ulong records = words ? take_units(me, (words + UNIT_WORDS - 1) / UNIT_WORDS +
-                                               (me->traits & USES_ASYNC_COPIES ? 1 : 0))
-                          : 0;
+    block->units = 0;
+    uint own = BLOCK_STATE_BYTES(me->traits & USES_WARP_CALLS);
+    ulong records = !words ? 0 : words <= room ? generic_address(me->block_address + own) : take_units(me, (words + UNIT_WORDS - 1) / UNIT_WORDS +
+                                               (me->traits & USES_ASYNC_COPIES ? 1 : 0));
     block->records = records;
     block->first = first;
     block->words = records ? words : 0;
@@ -95,19 +97,20 @@ COLD void gpuwhy_open_block(THREAD_PARAMETERS, uint first, uint end) {
         report_gap(me, GAP_UNITS);
 }
 
-/* The block's shared memory lies from `first` to `end`. */
-void gpuwhy_begin(THREAD_PARAMETERS, uint first, uint end) {
+/* The block's shared memory lies from `first` to `end`. Its state ends with `room` for the shadow of so
+ * many words. */
+void gpuwhy_begin(THREAD_PARAMETERS, uint first, uint end, uint room) {
     struct thread me[] = {THREAD};
     uint thread = thread_number(me);
     if (!thread)
-        gpuwhy_open_block(tally, fixed, clock, traits, first, end);
+        gpuwhy_open_block(tally, fixed, clock, traits, first, end, room);
     if (me->traits & USES_WARP_CALLS && thread % 32 == 0)
         BLOCK(me)->warps[thread / 32] = (struct warp_state){0};
     block_barrier();
     uint words = BLOCK(me)->words;
     if (!words)
         return;
-    global ulong2 *records = (global ulong2 *)BLOCK(me)->records;
+    ulong2 *records = (ulong2 *)BLOCK(me)->records;
     uint map = words * RECORDS / 2;
 #pragma nounroll
     for (uint i = thread; i < map + words / 16; i += threads_in_block()) {
@@ -115,7 +118,7 @@ void gpuwhy_begin(THREAD_PARAMETERS, uint first, uint end) {
         records[i] = (ulong2){fill, fill};
     }
     if (me->traits & USES_ASYNC_COPIES)
-        *copies_of(me, thread) = 0;
+        store_record(copies_of(me, thread), 0);
     block_barrier();
 }
 
@@ -197,7 +200,7 @@ void gpuwhy_end(THREAD_PARAMETERS) {
         __sync_fetch_and_or(&block->warps[thread / 32].gone, lanes);
     }
     uint count = (uint)__builtin_popcount(lanes);
-    if (block->words && __sync_sub_and_fetch(&block->live, count) == 0)
+    if (block->units && __sync_sub_and_fetch(&block->live, count) == 0)
         __sync_fetch_and_and((global ulong *)block->units_address, ~block->units);
 }
 

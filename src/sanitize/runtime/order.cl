@@ -86,12 +86,12 @@ union packed_copies {
     ulong bits;
 };
 
-INLINE global ulong *copies_of(const struct thread *me, uint thread) {
-    return (global ulong *)(BLOCK(me)->records + BLOCK(me)->words * (RECORDS * 8 + 1)) + thread;
+INLINE ulong copies_of(const struct thread *me, uint thread) {
+    return BLOCK(me)->records + BLOCK(me)->words * SHADOW_OF_WORD + thread * sizeof(ulong);
 }
 
 INLINE struct copies read_copies(const struct thread *me, uint thread) {
-    return (union packed_copies){.bits = load_near(copies_of(me, thread))}.counts;
+    return (union packed_copies){.bits = load_in_block(copies_of(me, thread))}.counts;
 }
 
 /* With `closes`, the open group is committed. Unless `left` is ALL_GROUPS, all but so many end. */
@@ -107,7 +107,7 @@ void gpuwhy_copies(THREAD_PARAMETERS, uint closes, uint left) {
         own.waited_at = (ushort)me->barrier_time;
         own.done = (ushort)(own.committed - left);
     }
-    store_near(copies_of(me, thread_number(me)), (union packed_copies){own}.bits);
+    store_record(copies_of(me, thread_number(me)), (union packed_copies){own}.bits);
 }
 
 enum {

@@ -43,42 +43,42 @@ INLINE void scrub(global ulong *records, uint generation) {
         at[i] = (ulong2){0, 0};
 }
 
+/* One lane tries first, as most want the same page. Gives the tag that the slot has then. */
+INLINE ulong take_slot(struct shadow_area area, uint slot, ulong tag, ulong wanted, bool all_try) {
+    uint next = ((uint)tag + 1) % (1 << GENERATION_BITS);
+    ulong mine = wanted | (next ? next : GENERATIONS);
+    ulong found = ~tag;
+    if (all_try || leads(active_lanes()))
+        found = __sync_val_compare_and_swap(tags_of(area) + slot, tag, mine);
+    ulong now = *(volatile global ulong *)(tags_of(area) + slot);
+    if (found == tag)
+        scrub(records_of(area, slot), (uint)mine % (1 << GENERATION_BITS));
+    return now;
+}
+
 /* Gives the slot above the generation, or NO_PAGE. */
-COLD uint gpuwhy_claim(ulong address, ulong count, ulong wanted) {
+COLD uint gpuwhy_claim(ulong address, uint count, ulong wanted) {
     struct shadow_area area = {address, count};
 #pragma nounroll
-    for (uint probe = 0; area.count && probe < MOST_PROBES; probe++) {
+    for (uint probe = 0; count && probe < MOST_PROBES; probe++) {
         uint slot = slot_for(wanted, probe, area);
         ulong tag = load_near(tags_of(area) + slot);
         /* While it is another launch's */
-        while (!SAME_PAGE((uint)tag, (uint)wanted)) {
-            uint next = ((uint)tag + 1) % (1 << GENERATION_BITS);
-            ulong mine = wanted | (next ? next : GENERATIONS);
-            ulong found = __sync_val_compare_and_swap(tags_of(area) + slot, tag, mine);
-            if (found == tag)
-                scrub(records_of(area, slot), (uint)mine % (1 << GENERATION_BITS));
-            tag = found == tag ? mine : found;
-        }
+#pragma nounroll
+        for (bool all_try = false; !SAME_PAGE((uint)tag, (uint)wanted); all_try = true)
+            tag = take_slot(area, slot, tag, wanted, all_try);
         if (SAME_PAGE(tag, wanted))
             return slot * GENERATIONS + (uint)tag % GENERATIONS;
     }
     return NO_PAGE;
 }
 
-/* One lane claims for all that want the same page. */
 INLINE uint find_page(const struct thread *me, struct shadow_area area, ulong address) {
     ulong wanted = tag_of(me, address);
     uint slot = slot_for(wanted, 0, area);
     ulong tag = area.count ? load_near(tags_of(area) + slot) : 0;
-    if (SAME_PAGE(tag, wanted))
-        return slot * GENERATIONS + (uint)tag % GENERATIONS;
-    uint lanes = active_lanes();
-    uint leader = (uint)__builtin_ctz(lanes);
-    bool follows = value_in_lane(lanes, (uint)(wanted >> 32), leader) == (uint)(wanted >> 32) &&
-                   SPECIAL(laneid) != leader;
-    uint own = follows ? 0 : gpuwhy_claim(area.address, area.count, wanted);
-    uint leaders = value_in_lane(lanes, own, leader);
-    return follows ? leaders : own;
+    return SAME_PAGE(tag, wanted) ? slot * GENERATIONS + (uint)tag % GENERATIONS
+                                  : gpuwhy_claim(area.address, (uint)area.count, wanted);
 }
 
 // NOLINTEND(performance-no-int-to-ptr)

@@ -10,8 +10,25 @@ INLINE ulong load_near(global const ulong *from) {
     return value;
 }
 
-INLINE void store_near(global ulong *to, ulong value) {
-    __asm__ volatile("st.relaxed.cta.global.u64 [%0], %1;" ::"l"(to), "l"(value));
+/* The shadow of shared memory may itself be shared or global, so these take generic addresses. */
+INLINE ulong load_in_block(ulong from) {
+    ulong value;
+    __asm__ volatile("ld.relaxed.cta.u64 %0, [%1];" : "=l"(value) : "l"(from));
+    return value;
+}
+
+INLINE void store_record(ulong to, ulong value) {
+    __asm__ volatile("st.relaxed.cta.u64 [%0], %1;" ::"l"(to), "l"(value));
+}
+
+INLINE ulong generic_address(uint shared) {
+    ulong address = shared;
+    __asm__("cvta.shared.u64 %0, %0;" : "+l"(address));
+    return address;
+}
+
+INLINE void set_bits(ulong word, uint bits) {
+    __asm__ volatile("red.or.b32 [%0], %1;" ::"l"(word), "r"(bits) : "memory");
 }
 
 INLINE void raise_far(global ulong *to, ulong value) {

@@ -57,41 +57,54 @@ INLINE bool may_conflict(const struct thread *me, ulong old, ulong mine, bool sh
            !(KIND(old) == KIND_ATOMIC_GPU && KIND(mine) == KIND_ATOMIC_GPU);
 }
 
-INLINE ulong load_record(global const ulong *from, bool shared) {
-    return shared ? load_near(from) : *(volatile global const ulong *)from;
+/* Only the block itself uses the records of its shared memory. */
+INLINE ulong load_record(ulong from, bool shared) {
+    return shared ? load_in_block(from) : *(volatile global const ulong *)from;
 }
 
-/* A reader leaves alone one that may be at work beside it, so that one of the two records is always
- * another thread's. Each side stores before it loads, so one of two at the same time sees the other. */
-INLINE ulong record_read(const struct thread *me, global ulong *writer, uint stride, ulong mine,
-                         bool shared) {
-    ulong first = load_record(writer + stride, shared);
-    if (!is_current(first, mine, shared) || is_over(me, first, mine, shared)) {
-        store_near(writer + stride, mine);
-        first = load_record(writer + stride, shared);
-    }
-    ulong old = load_record(writer, shared);
-    if (first != mine) {
-        store_near(writer + 2 * stride, mine);
-        old = load_record(writer, shared);
-    }
-    return old;
+/* The records that an access found. Nothing here waits for one load before it starts the next, but
+ * each side stores before it loads, so one of two at the same time sees the other. */
+struct found {
+    ulong writer;
+    ulong readers[2];
+};
+
+/* A reader keeps the one that it displaced, or that displaced it in the same instruction, if that
+ * may be at work beside it. So one of the two records is always another thread's. */
+INLINE struct found record_read(const struct thread *me, ulong writer, uint stride, ulong mine, bool shared) {
+    ulong before = load_record(writer + stride, shared);
+    store_record(writer + stride, mine);
+    ulong after = load_record(writer + stride, shared);
+    struct found found = {load_record(writer, shared)};
+    if (after != mine)
+        store_record(writer + 2 * stride, mine);
+    else if (is_current(before, mine, shared) && !is_over(me, before, mine, shared))
+        store_record(writer + 2 * stride, before);
+    return found;
 }
 
-/* Gives the record that it displaced, or the one that displaced it in the same instruction. */
-INLINE ulong record_write(const struct thread *me, global ulong *writer, ulong mine, bool shared) {
-    if (shared) {
-        ulong old = load_near(writer);
-        store_near(writer, mine);
-        ulong now = load_near(writer);
-        return now != mine && !may_conflict(me, old, mine, true) ? now : old;
-    }
+INLINE struct found record_shared_write(const struct thread *me, ulong writer, uint stride, ulong mine) {
+    ulong before = load_in_block(writer);
+    store_record(writer, mine);
+    ulong after = load_in_block(writer);
+    struct found found = {before, {load_in_block(writer + stride), load_in_block(writer + 2 * stride)}};
+    if (after != mine && !may_conflict(me, before, mine, true))
+        found.writer = after;
+    return found;
+}
+
+INLINE struct found record_global_write(const struct thread *me, ulong writer, uint stride, ulong mine, bool is_read) {
     /* Many threads update one counter, and the first stands for them all. */
-    ulong old = KIND(mine) == KIND_ATOMIC_GPU ? load_record(writer, false) : 0;
-    return is_current(old, mine, false) && KIND(old) == KIND_ATOMIC_GPU &&
-                   !is_over(me, old, mine, false)
-               ? old
-               : __sync_swap(writer, mine);
+    struct found found = {KIND(mine) == KIND_ATOMIC_GPU ? load_record(writer, false) : 0};
+    if (!is_current(found.writer, mine, false) || KIND(found.writer) != KIND_ATOMIC_GPU ||
+        is_over(me, found.writer, mine, false))
+        found.writer = __sync_swap((global ulong *)writer, mine);
+    /* The two may lie in different slices of the cache, so here the load does wait. */
+    if (is_read)
+        found.readers[0] = load_record(writer + stride + (found.writer == ~0UL), false);
+    if (is_current(found.readers[0], mine, false))
+        found.readers[1] = load_record(writer + 2 * stride, false);
+    return found;
 }
 
 // NOLINTEND(performance-no-int-to-ptr)

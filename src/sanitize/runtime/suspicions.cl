@@ -73,7 +73,7 @@ INLINE uint judge_copy(const struct suspicion *it) {
                                                                              : TROUBLE_UNFINISHED_COPY;
 #pragma nounroll
     for (uint word = 0; !(it->conflict & BY_WRITE) && word < words_in(it->code); word++)
-        ((global uchar *)MAP_ADDRESS(it->note, it->address))[word] = 0xff;
+        ((uchar *)MAP_ADDRESS(it->note, it->address))[word] = 0xff;
     return TROUBLE_NONE;
 }
 
