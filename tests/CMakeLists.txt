@@ -6,7 +6,7 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON) # no path to the fake driver is built in
 add_custom_target(helpers)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} fake/players.c)
 target_link_libraries(unit_tests core cmocka)
 
 foreach(tool reprint rewrite unpack_ptx)
@@ -23,7 +23,7 @@ function(add_fake target folder name)
     target_link_options(${target} PRIVATE LINKER:-Bsymbolic)
     target_link_libraries(${target} Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
-add_fake(fake_cuda fake cuda fake/libcuda.c fake/gpu.c fake/memory.c fake/twins.c)
+add_fake(fake_cuda fake cuda fake/libcuda.c fake/gpu.c fake/memory.c fake/twins.c fake/players.c)
 add_fake(fake_nvml fake nvidia-ml fake/nvml.c)
 # Only its name matters.
 add_library(c10_cuda SHARED fake/nvml.c)

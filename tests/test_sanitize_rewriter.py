@@ -34,14 +34,14 @@ def rewrite(path, folder, *cubin, wishes=(), assembles=True):
     return done.stdout, sites, kernels, log
 
 
-def kernel(folder, body, before=""):
+def kernel(folder, body, before="", **how):
     """Its pointers are %d1 and %d2, and %d3 is a number."""
     start = "ld.param.u64 %d1, [a]; ld.param.u64 %d2, [b]; cvt.u64.u32 %d3, %r1;"
     (folder / "k.ptx").write_text(
         f"{HEAD}{before}\n.visible .entry k(.param .u64 a, .param .u64 b) {{\n"
         f"{REGISTERS}\nmov.u32 %r1, %tid.x; setp.eq.u32 %p1, %r1, 0; {start}\n{body}\nret; }}\n"
     )
-    ptx, sites, kernels, _ = rewrite(folder / "k.ptx", folder)
+    ptx, sites, kernels, _ = rewrite(folder / "k.ptx", folder, **how)
     return ptx[ptx.index("k__gpuwhy(") :], sites, kernels["k"]
 
 
@@ -227,3 +227,96 @@ def test_random_pointer_arithmetic_assembles_and_keeps_every_instruction(tmp_pat
     for step in steps:
         if not step.startswith("{"):
             rest = rest[rest.index(step) + len(step) :]
+
+
+THREADS = ["threads", "detach"]
+TILE = ".shared .align 4 .b8 tile[1024];"
+OWN = "mov.u32 %r2, tile; mad.lo.s32 %r2, %r1, 4, %r2;"
+STORE, LOAD = "st.shared.u32 [%r2], %r1;", "ld.shared.u32 %r3, [%r2+4]; st.global.u32 [%d1], %r3;"
+
+
+def test_checks_of_threads_assemble_for_each_kind_of_kernel(tmp_path):
+    ptx, _, kernels, _ = rewrite(
+        HELPERS / "thread_errors.ptx", tmp_path, wishes=THREADS, assembles=False
+    )
+    assert {(found["detached"], found["gap"]) for found in kernels.values()} == {(1, "")}
+    chosen = r"\.entry _Z\d+(ticket|lock|copies|mbarrier|function|partial_sum|two_barriers)P"
+    modules = [module for module in ptx.split("\f") if re.search(chosen, module)]
+    assert len(modules) == 7
+    for module in modules:
+        assemble(module, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["nvidia_opencl.ptx", "odd_syntax.ptx"])
+def test_checks_of_threads_assemble_in_other_compilers_output(name, tmp_path):
+    assert rewrite(DATA / "kernels" / name, tmp_path, wishes=THREADS)[3]
+
+
+def test_gpus_before_volta_get_no_scopes(tmp_path):
+    (tmp_path / "old.ptx").write_text(
+        f".version 4.3\n.target sm_52\n.address_size 64\n{TILE}\n"
+        f".entry k() {{ {REGISTERS} {OWN} {STORE} bar.sync 0; ret; }}"
+    )
+    ptx = rewrite(tmp_path / "old.ptx", tmp_path, wishes=THREADS)[0]
+    assert (".relaxed" in ptx, "barrier.sync" in ptx) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "detached", "gap"),
+    [
+        (".global .u32 total;", "st.global.u32 [total], 1;", 0, ""),
+        (".global .u32 total;", "st.global.u32 [%d1], 1;", 1, ""),
+        (".global .b8 $str[2] = {65, 0};", "mov.u64 %d4, $str; st.u64 [%d1], %d4;", 1, ""),
+        (f".func f() {{ {TILE} st.shared.u32 [tile], 1; ret; }}", "call f;", 1, ""),
+        (".func f() { ret; }", "mov.u64 %d4, f; st.u64 [%d1], %d4;", 0, ""),
+        (".func f() { bar.sync 0; call f; ret; }", "call f;", 1, "unseen-sync"),
+        (".shared .b8 tile[49152];", "st.shared.u32 [tile], 1;", 1, "no-room"),
+    ],
+)
+def test_what_a_twin_can_do(tmp_path, before, body, detached, gap):
+    found = kernel(tmp_path, body, before, wishes=THREADS)[2]
+    assert (found["detached"], found["gap"]) == (detached, gap)
+
+
+def reads_with_records(folder, body):
+    """With so many barriers nothing is inlined, so each call shows its access's code."""
+    ptx = kernel(
+        folder, f"{'bar.sync 0;' * 40} {OWN} {body}", TILE, wishes=THREADS, assembles=False
+    )[0]
+    calls = ptx.split("call gpuwhy_read_shared")[:-1]
+    codes = [re.findall(r"mov\.b32 \S+, (\d+);", before)[-1] for before in calls]
+    assert codes
+    return sum(not int(code) & 1 << 8 for code in codes)
+
+
+@pytest.mark.parametrize(
+    ("body", "recorded"),
+    [
+        (f"{STORE} {LOAD}", 1),
+        (f"{STORE} bar.sync 0; {LOAD}", 0),
+        (f"again: {STORE} bar.sync 0; {LOAD} @%p1 bra again;", 1),
+        (f"again: {STORE} bar.sync 0; {LOAD} bar.sync 0; @%p1 bra again;", 0),
+        (f"{STORE} @%p1 bar.sync 0; {LOAD}", 1),
+        (f"{STORE} bar.sync 1, 64; {LOAD}", 1),
+    ],
+)
+def test_read_needs_no_record_if_no_write_shares_its_barriers(tmp_path, body, recorded):
+    assert reads_with_records(tmp_path, body) == recorded
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_synchronisation_assembles(tmp_path, seed):
+    chooser = random.Random(seed)
+    more = [
+        "shfl.sync.down.b32 %r4|%p2, %r3, 1, 31, %r1; st.u32 [%d1], %r4;",
+        "@%p1 bar.warp.sync 255;",
+        "atom.cas.b32 %r3, [%d2], 0, 1; membar.gl;",
+        "cp.async.ca.shared.global [%r2], [%d1], 4; cp.async.wait_all;",
+        "@!%p1 ret;",
+        STORE,
+    ]
+    steps = [
+        chooser.choice(STEPS + more).format(**{name: chooser.randint(1, 8) for name in "abc"}, n=8)
+        for _ in range(14)
+    ]
+    assert not kernel(tmp_path, f"{OWN} again: {' '.join(steps)}", TILE, wishes=THREADS)[2]["gap"]

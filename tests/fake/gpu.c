@@ -115,6 +115,8 @@ static CUresult play(const struct work *work, double *batch_seconds) {
         uint64_t address = *(uint64_t *)work->value; // NOLINT(performance-no-int-to-ptr)
         return twin_allows_store(work->checks, address, true) ? store_at(address) : CUDA_SUCCESS;
     }
+    if (strcmp(work->kernel, "add_at__gpuwhy") == 0)
+        twin_adds(work->checks, work->value, work->blocks);
     if (strcmp(work->kernel, "spin_for") == 0)
         return spin_for(work->value, batch_seconds);
     if (strcmp(work->kernel, "store_at") == 0 || strcmp(work->kernel, "scatter_at") == 0)
@@ -178,9 +180,8 @@ static void wait_for_implied_streams(CUstream stream) {
         CUstream other = &streams[i];
         if (other->length &&
             ((stream->legacy && other->blocking) || (stream->blocking && other->legacy)))
-            append(stream,
-                   (struct work){
-                       WORK_WAIT, NULL, other->finished + other->length, {&other->finished}, NULL});
+            append(stream, (struct work){WORK_WAIT, NULL, other->finished + other->length,
+                                         .target = &other->finished});
     }
 }
 

@@ -21,6 +21,7 @@ struct work {
         const struct checks_parameter *checks; /* of a twin */
     };
     struct work *next;
+    uint32_t blocks;
 };
 
 struct CUstream_st {
@@ -56,5 +57,6 @@ bool gpu_is_idle(CUstream stream);
 bool memory_holds(uint64_t address);
 /* `is_loaded` if the twin read the address from memory. */
 bool twin_allows_store(const struct checks_parameter *checks, uint64_t address, bool is_loaded);
+void twin_adds(const struct checks_parameter *checks, uint64_t address, uint32_t blocks);
 /* Follows the driver's CUDA_COREDUMP_ variables, and writes the file named by FAKE_DUMP. */
 void gpu_arm_dumps(void);

@@ -227,8 +227,8 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
 
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
                               unsigned flags) {
-    return gpu_enqueue(resolve(stream, false),
-                       (struct work){WORK_WRITE, NULL, value + flags, {(uint32_t *)address}, NULL});
+    return gpu_enqueue(resolve(stream, false), (struct work){WORK_WRITE, NULL, value + flags,
+                                                             .target = (uint32_t *)address});
 }
 
 static CUresult query(CUstream stream) {
@@ -267,7 +267,8 @@ static CUresult launch(CUfunction function, unsigned blocks, unsigned threads, u
         return CUDA_ERROR_INVALID_HANDLE;
     if (!blocks || threads > 1024 || shared > 49152)
         return refuse(CUDA_ERROR_INVALID_VALUE, "The launch exceeds a maximum value");
-    struct work work = {WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0], {NULL}, NULL};
+    struct work work = {WORK_KERNEL, (char *)function, *(uint64_t *)parameters[0],
+                        .blocks = blocks};
     if (strstr(work.kernel, "__gpuwhy") && getenv("FAKE_REFUSE_TWINS"))
         return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     if (strstr(work.kernel, "__gpuwhy"))
@@ -301,9 +302,9 @@ WITH_TWIN(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsign
 WITH_TWIN(cuStreamQuery, (CUstream stream), return query(on))
 WITH_TWIN(cuStreamSynchronize, (CUstream stream), return synchronize(on))
 WITH_TWIN(cuEventRecord, (CUevent event, CUstream stream),
-          return gpu_enqueue(on, (struct work){WORK_SIGNAL, NULL, ++event->recorded, {&event->reached}, NULL}))
+          return gpu_enqueue(on, (struct work){WORK_SIGNAL, NULL, ++event->recorded, .target = &event->reached}))
 WITH_TWIN(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
-          return gpu_enqueue(on, (struct work){WORK_WAIT, NULL, event->recorded + flags, {&event->reached}, NULL}))
+          return gpu_enqueue(on, (struct work){WORK_WAIT, NULL, event->recorded + flags, .target = &event->reached}))
 WITH_TWIN(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode),
           (void)mode; on->capture = calloc(1, sizeof *on->capture); return CUDA_SUCCESS)
 WITH_TWIN(cuStreamEndCapture, (CUstream stream, CUgraph *graph),

@@ -30,3 +30,4 @@ int run_rule_tests(void);
 int run_binary_tests(void);
 int run_ptx_tests(void);
 int run_target_tests(void);
+int run_thread_tests(void);
