@@ -230,6 +230,7 @@ def test_random_pointer_arithmetic_assembles_and_keeps_every_instruction(tmp_pat
 
 
 THREADS = ["threads", "detach"]
+NEEDS_WRITTEN, QUIET = 1 << 6, 1 << 8
 TILE = ".shared .align 4 .b8 tile[1024];"
 OWN = "mov.u32 %r2, tile; mad.lo.s32 %r2, %r1, 4, %r2;"
 STORE, LOAD = "st.shared.u32 [%r2], %r1;", "ld.shared.u32 %r3, [%r2+4]; st.global.u32 [%d1], %r3;"
@@ -268,6 +269,13 @@ def test_gpus_before_volta_get_no_scopes(tmp_path):
         (".global .u32 total;", "st.global.u32 [%d1], 1;", 1, ""),
         (".global .b8 $str[2] = {65, 0};", "mov.u64 %d4, $str; st.u64 [%d1], %d4;", 1, ""),
         (f".func f() {{ {TILE} st.shared.u32 [tile], 1; ret; }}", "call f;", 1, ""),
+        (
+            ".global .b8 $str[1]; .global .u64 __const_$a[1] = {generic($str)};",
+            "ld.global.u64 %d4, [__const_$a];",
+            0,
+            "",
+        ),
+        ("", "st.f32 [%d1], 0d3FF0000000000000; st.f64 [%d2], 0f3F800000;", 1, ""),
         (".func f() { ret; }", "mov.u64 %d4, f; st.u64 [%d1], %d4;", 0, ""),
         (".func f() { bar.sync 0; call f; ret; }", "call f;", 1, "unseen-sync"),
         (".shared .b8 tile[49152];", "st.shared.u32 [tile], 1;", 1, "no-room"),
@@ -278,15 +286,14 @@ def test_what_a_twin_can_do(tmp_path, before, body, detached, gap):
     assert (found["detached"], found["gap"]) == (detached, gap)
 
 
-def reads_with_records(folder, body):
+def read_codes(folder, body):
     """With so many barriers nothing is inlined, so each call shows its access's code."""
     ptx = kernel(
         folder, f"{'bar.sync 0;' * 40} {OWN} {body}", TILE, wishes=THREADS, assembles=False
     )[0]
     calls = ptx.split("call gpuwhy_read_shared")[:-1]
     codes = [re.findall(r"mov\.b32 \S+, (\d+);", before)[-1] for before in calls]
-    assert codes
-    return sum(not int(code) & 1 << 8 for code in codes)
+    return [int(code) for code in codes]
 
 
 @pytest.mark.parametrize(
@@ -301,7 +308,46 @@ def reads_with_records(folder, body):
     ],
 )
 def test_read_needs_no_record_if_no_write_shares_its_barriers(tmp_path, body, recorded):
-    assert reads_with_records(tmp_path, body) == recorded
+    assert [not code & QUIET for code in read_codes(tmp_path, body)] == [recorded]
+
+
+FIRST = "ld.shared.u32 %r3, [tile];"
+SUM, IS_FIVE = f"{FIRST} add.s32 %r3, %r3, 1;", f"{FIRST} setp.eq.u32 %p2, %r3, 5;"
+
+
+@pytest.mark.parametrize(
+    ("body", "recorded", "must_be_written"),
+    [
+        (SUM, True, True),
+        (f"{SUM} selp.b32 %r3, %r3, 0, %p1;", False, False),
+        (f"{SUM} setp.eq.u64 %p2, %d2, 0; selp.b32 %r3, %r3, 0, %p2;", True, False),
+        (f"{IS_FIVE} selp.b32 %r3, 1, 0, %p2;", True, True),
+        (f"{IS_FIVE} and.pred %p2, %p2, %p1; selp.b32 %r3, 1, 0, %p2;", False, False),
+        (f"atom.shared.add.u32 %r4, [tile], 1; bar.warp.sync -1; {SUM}", True, True),
+        (f"{SUM} atom.shared.cas.b32 %r4, [tile], %r3, 1;", False, True),
+        (f"{IS_FIVE} @%p2 atom.shared.max.u32 %r4, [tile], 1;", False, True),
+        (f"atom.shared.max.u32 %r4, [tile], 1; {IS_FIVE} @%p2 ret;", True, True),
+        ("ld.shared.v2.u32 {%r3, %r4}, [%r2];", True, False),
+    ],
+)
+def test_read_that_may_be_thrown_away(tmp_path, body, recorded, must_be_written):
+    [code] = read_codes(tmp_path, f"{STORE} {body} st.global.u32 [%d1], %r3;")
+    assert (not code & QUIET, bool(code & NEEDS_WRITTEN)) == (recorded, must_be_written)
+
+
+@pytest.mark.parametrize(
+    ("wait", "limit"),
+    [
+        ("", 64),
+        ("atom.global.add.u32 %r3, [%d1], 0;", 32),
+        ("ld.volatile.global.u32 %r4, [%d1]; shfl.sync.idx.b32 %r3, %r4, 0, 31, -1;", 32),
+        (f"atom.global.add.u32 %r4, [%d1], 0; st.shared.u32 [tile], %r4; bar.sync 0; {FIRST}", 32),
+    ],
+)
+def test_kernel_that_waits_for_other_blocks_keeps_them_all_running(tmp_path, wait, limit):
+    body = f"again: {wait} setp.eq.u32 %p2, %r3, 0; @%p2 bra again;"
+    ptx = kernel(tmp_path, body, TILE, wishes=THREADS, assembles=False)[0]
+    assert re.search(r"\.maxnreg (\d+)", ptx)[1] == str(limit)
 
 
 @pytest.mark.parametrize("seed", range(4))

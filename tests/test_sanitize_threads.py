@@ -60,6 +60,20 @@ def test_tools(checked, tool, causes):
     assert result.causes() == causes
 
 
+@pytest.mark.parametrize("read", ["launch:add_at:buffer", "point:buffer launch:add_via:buffer"])
+def test_buffer_without_a_map_is_no_pass(checked_fake, read):
+    steps = f"alloc:300000000 {read}"
+    result = checked_fake.script(f"open load:checked {steps} sync", "--tool", "initcheck")
+    assert [fact["trouble"] for fact in result.facts("gap")] == ["no-room-for-maps"]
+    assert (result.status, result.check("initcheck")["status"]) == (0, "skipped")
+
+
+def test_job_that_needs_the_room_gets_it_back(checked_fake):
+    steps = "alloc:100000000 launch:store_at:buffer sync alloc:945000000 check"
+    result = checked_fake.script(f"open load:checked {steps}")
+    assert (result.status, result.cause) == (0, "none")
+
+
 def record(kind, where):
     return (
         '<?xml version="1.0"?>\n<ComputeSanitizerOutput><record><kind>Api</kind></record>\n'

@@ -28,6 +28,7 @@ CASES = {
     "grid": pair("grid"),
     "mbarrier": pair("mbarrier"),
     "named": pair("named"),
+    "tally": pair("tally"),
     "in_place": (RACE, ["in_place"], "into a 262,144-byte buffer"),
     "graph": (RACE, ["in_place"], UNORDERED),
     "many_launches": (RACE, ["in_place"], UNORDERED),
@@ -54,7 +55,7 @@ CASES = {
     "late_use": (UNWRITTEN, ["add"], "4,092 bytes into"),
     "graph_memset": (UNWRITTEN, ["add"], FRESH),
 }
-CORRECT = ["largest", "early", "both_sides", "groups", "padding"]
+CORRECT = ["largest", "early", "both_sides", "groups", "padding", "hoisted", "claim"]
 
 
 def program(*cases, build=""):
@@ -114,3 +115,20 @@ def test_both_threads_of_a_race_are_named(checked_gpu):
     result = checked_gpu.run(program("+reverse"))
     other = 255 - result.best["thread"][0]
     assert f"by thread ({other},0,0) of block (0,0,0)" in result.evidence
+
+
+@pytest.mark.parametrize(
+    ("name", "coverage"), [("all_resident", "exact"), ("no_shared_to_spare", "no-room")]
+)
+def test_blocks_that_wait_for_each_other_all_run(checked_gpu, name, coverage):
+    plain, result = checked_gpu.plain(program(name)), checked_gpu.run(program(name))
+    assert (result.cause, result.stdout) == ("none", plain.stdout)
+    assert [fact["coverage"] for fact in result.facts("coverage")] == [coverage]
+
+
+@pytest.mark.parametrize(
+    ("name", "gap"), [("streams", "launches-overlap"), ("managed", "untracked-memory")]
+)
+def test_what_is_not_followed_is_said_and_raises_no_alarm(checked_gpu, name, gap):
+    result = checked_gpu.run(program(name))
+    assert (result.findings, [fact["trouble"] for fact in result.facts("gap")]) == ([], [gap])

@@ -235,10 +235,8 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
                 return NULL;
             if (effort == FROM_POOL && context->waiting.count >= BATCH)
                 collect_finished(context);
-            if (effort == AFTER_EMPTYING) {
+            if (effort == AFTER_EMPTYING)
                 empty_pool(context);
-                shadows_release(context);
-            }
             struct buffer *buffer = find_room(context, wish, effort != FROM_POOL);
             if (!buffer && effort == FROM_POOL && context->closing.count) {
                 collect_finished(context);
@@ -254,6 +252,8 @@ struct buffer *allocator_take(const struct call *call, uint64_t bytes, CUresult 
         }
         if (wants_drain)
             *result = allocator_drain(call, context);
+        if (effort == ANEW)
+            shadows_release(call, context);
     }
     return NULL;
 }
@@ -268,11 +268,12 @@ bool allocator_make_room(const struct call *call) {
     }
     if (has_waiting)
         allocator_drain(call, context);
+    bool had_shadows = context && shadows_release(call, context);
     LOCKED;
     bool has_pooled = context && context->pooled_bytes;
     if (has_pooled)
         empty_pool(context);
-    return (context && shadows_release(context)) || has_waiting || has_pooled;
+    return had_shadows || has_waiting || has_pooled;
 }
 
 /* The driver has freed what it allocated, but mappings outlive their context. */

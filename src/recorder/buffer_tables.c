@@ -28,6 +28,7 @@ static void add_row(struct buffer *buffer, void *state) {
         table->rows[table->count++] = (struct buffer_row){
             buffer->reach_start, end, buffer_bounds(buffer, buffer->known.address),
             NOTE_KNOWN | written_note(buffer, listing->context)};
+    listing->context->table_gaps |= written_gaps(buffer);
 }
 
 /* It never waits, as a running kernel may be waiting for this very launch. */
@@ -44,6 +45,7 @@ static bool make_room(struct checked_context *context, size_t size) {
 
 static bool upload(struct checked_context *context, struct buffer_table *table) {
     table->count = 0;
+    context->table_gaps = 0;
     buffers_each(add_row, &(struct listing){table, context});
     size_t size = sizeof *table + table->count * sizeof *table->rows;
     if (!make_room(context, size))

@@ -12,10 +12,11 @@ static size_t size_taken(const struct call *call) {
 /* `node` lies in `copy`, which stands in for the call's own structure. */
 static int set_node(const struct call *call, CUDA_KERNEL_NODE_PARAMS_v2 *node, const void *copy) {
     __attribute__((cleanup(twin_launch_deinit))) struct twin_launch launch;
-    twin_launch_init(&launch, (struct launch_request){
-                                  node->func ? (void *)node->func : (void *)node->kern,
-                                  node->kernelParams, node->extra,
-                                  !node->func && node->ctx ? node->ctx : context_current(), true});
+    twin_launch_init(
+        &launch, (struct launch_request){node->func ? (void *)node->func : (void *)node->kern,
+                                         node->kernelParams, node->extra,
+                                         !node->func && node->ctx ? node->ctx : context_current(),
+                                         true, LAUNCH_SHAPE(node)});
     if (launch.twin) {
         if (node->func)
             node->func = (CUfunction)launch.twin;

@@ -157,6 +157,11 @@ static bool prepare_twin(struct twin_launch *launch, const struct handle_entry *
     if (!append_checks(launch, kernel->rewritten, given))
         return false;
     launch->twin = entry->twin;
+    launch->waits_for_blocks = kernel->rewritten->needs & WAITS_FOR_BLOCKS;
+    launch->context = context;
+    context->launches_on_their_way++;
+    if (kernel->rewritten->looks_up && kernel->rewritten->needs & READS_UNTRACED)
+        launch->record->gaps |= context->table_gaps;
     context->graphs_look_up |= in_graph && kernel->rewritten->looks_up;
     context->violations->counted = false;
     return true;
@@ -188,38 +193,9 @@ void twin_launch_init(struct twin_launch *launch, struct launch_request request)
 }
 
 void twin_launch_deinit(struct twin_launch *launch) {
+    if (launch->twin)
+        launch->context->launches_on_their_way--;
     free(launch->storage);
-}
-
-/* -1 on failure. */
-static int attribute_of(const struct handle_entry *entry, const void *handle,
-                        CUfunction_attribute attribute, CUdevice device) {
-    int value = -1;
-    if (entry->is_library_kernel)
-        DRIVER(cuKernelGetAttribute, &value, attribute, (CUkernel)handle, device);
-    else
-        DRIVER(cuFuncGetAttribute, &value, attribute, (CUfunction)handle);
-    return value;
-}
-
-/* A twin's own shared memory counts against both the usual limit and the card's. */
-static bool allow_as_much_shared(const struct twin_launch *launch) {
-    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    LOCKED;
-    const struct handle_entry *entry = handle_find(launch->request.handle);
-    const struct checked_context *context = checked_context_get(launch->request.context);
-    if (!thread_tools() || !entry || !context)
-        return false;
-    int bytes = attribute_of(entry, entry->handle, limit, context->device);
-    int most =
-        driver_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                         0) -
-        attribute_of(entry, entry->twin, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, context->device);
-    bytes = bytes < most ? bytes : most;
-    return bytes >= 0 && !(entry->is_library_kernel
-                               ? DRIVER(cuKernelSetAttribute, limit, bytes, (CUkernel)entry->twin,
-                                        context->device)
-                               : DRIVER(cuFuncSetAttribute, (CUfunction)entry->twin, limit, bytes));
 }
 
 static void give_up_twin(struct twin_launch *launch) {
@@ -233,8 +209,10 @@ static void give_up_twin(struct twin_launch *launch) {
 
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments) {
     const struct call of_twin = {.binding = call->binding, .arguments = arguments};
-    int result = launch->twin ? call_driver(&of_twin) : CUDA_SUCCESS;
-    if (result == CUDA_ERROR_INVALID_VALUE && allow_as_much_shared(launch)) {
+    int result = !launch->twin             ? CUDA_SUCCESS
+                 : twin_would_hang(launch) ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                                           : call_driver(&of_twin);
+    if (result == CUDA_ERROR_INVALID_VALUE && twin_allow_shared(launch)) {
         call->thread->log_length = 0;
         result = call_driver(&of_twin);
     }
@@ -256,6 +234,14 @@ static CUcontext context_of(CUstream stream) {
     return context ? context : context_current();
 }
 
+static struct launch_shape shape_of(const struct call *call, const CUlaunchConfig *config) {
+    const word *given = call->arguments;
+    return config ? LAUNCH_SHAPE(config)
+                  : (struct launch_shape){
+                        (uint64_t)(unsigned)given[1] * (unsigned)given[2] * (unsigned)given[3],
+                        (unsigned)(given[4] * given[5] * given[6]), (unsigned)given[7]};
+}
+
 int check_LAUNCH(const struct call *call) {
     bool has_config = call->binding->id == CALL_cuLaunchKernelEx;
     bool has_extra = call->binding->id != CALL_cuLaunchCooperativeKernel;
@@ -269,7 +255,8 @@ int check_LAUNCH(const struct call *call) {
     twin_launch_init(&launch, (struct launch_request){
                                   call_pointer(call, handle_at), call_pointer(call, parameters_at),
                                   has_extra ? call_pointer(call, parameters_at + 1) : NULL,
-                                  context_of(stream), stream_is_capturing(stream)});
+                                  context_of(stream), stream_is_capturing(stream),
+                                  shape_of(call, has_config ? config : NULL)});
     word arguments[CALL_WORDS];
     memcpy(arguments, call->arguments, sizeof arguments);
     if (launch.twin) {

@@ -34,6 +34,8 @@ static void watch(const struct call *call, enum buffer_kind kind, uint64_t addre
     /* The host may write to the others, unseen. */
     if (added && kind == BUFFER_FOREIGN && call->binding->id == CALL_cuMemAllocAsync)
         written_begin(added);
+    else if (added && kind != BUFFER_VARIABLE)
+        added->written.gap = GAP_HOST_MEMORY;
 }
 
 int check_ALLOCATE(const struct call *call) {
@@ -204,7 +206,8 @@ int check_FREE_MEMORY(const struct call *call) {
     LOCKED;
     const struct checked_context *context = result ? NULL : checked_context_get(context_current());
     if (context && call->arguments[0])
-        *(size_t *)call_pointer(call, 0) += context->pooled_bytes + context->waiting.bytes +
-                                            context->closing.bytes + context->shadows.bytes;
+        *(size_t *)call_pointer(call, 0) +=
+            context->pooled_bytes + context->waiting.bytes + context->closing.bytes +
+            context->shadows.bytes + (the_ring->checks.has_graph_nodes ? 0 : context->maps.bytes);
     return result;
 }

@@ -138,10 +138,29 @@ static void add_pair(struct handle_entry entry) {
     handle_add(entry);
 }
 
+/* Other threads' launches go on while the driver compiles. */
+static void load_twin(const void *handle, const char *name) {
+    struct checked_module *module;
+    {
+        LOCKED;
+        const struct handle_entry *holder = handle_find(handle);
+        if (!holder || !(module = holder->module))
+            return;
+        module->users++;
+    }
+    const struct rewritten_kernel *rewritten = kernel_named(module, name);
+    if (rewritten)
+        twin_load(module, rewritten);
+    LOCKED;
+    module_release(module);
+}
+
 int check_FIND(const struct call *call) {
     int result = call_driver(call);
     bool in_library = call->binding->id == CALL_cuLibraryGetKernel;
     const char *name = call_pointer(call, 2);
+    if (result == CUDA_SUCCESS)
+        load_twin(call_pointer(call, 1), name);
     LOCKED;
     const struct handle_entry *holder = result ? NULL : handle_find(call_pointer(call, 1));
     if (!holder || !holder->module)

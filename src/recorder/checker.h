@@ -84,6 +84,7 @@ struct checked_context {
     CUdeviceptr table; /* the newest */
     CUdeviceptr table_end;
     uint64_t table_version;
+    uint32_t table_gaps; /* of its buffers, a bit for each */
     bool in_second_half;
     CUevent half_left; /* the GPU is done with the other half once it has come to this */
     bool graphs_look_up;
@@ -102,6 +103,7 @@ struct checked_context {
     /* For the checks of threads */
     struct shadows shadows;
     struct written_maps maps;
+    _Atomic size_t launches_on_their_way; /* that have notes, but are not yet queued */
 };
 
 /* Sets it up on first sight. Null for no context. */

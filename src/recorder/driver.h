@@ -31,6 +31,7 @@
     X(cuMemHostGetDevicePointer, NULL)                                                             \
     X(cuFuncGetName, NULL)                                                                         \
     X(cuFuncGetAttribute, NULL)                                                                    \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, NULL)                                           \
     X(cuKernelGetName, NULL)                                                                       \
     X(cuKernelGetAttribute, NULL)                                                                  \
     X(cuGraphGetNodes, NULL)                                                                       \

@@ -76,8 +76,8 @@ bool launch_notes_add(struct twin_launch *launch, const struct checked_kernel *c
             written_unseen(buffers[i]);
         written_count_use(buffers[i]);
         launch->checks.slots[i].note = note_for(kernel, buffers, needs, buffers[i], context);
-        if (buffers[i]->written.gap && kernel->slots[i].is_read)
-            launch->record->gaps |= 1U << buffers[i]->written.gap;
+        if (kernel->slots[i].is_read || needs & READS_UNTRACED)
+            launch->record->gaps |= written_gaps(buffers[i]);
     }
     bool numbers_itself = launch->request.in_graph || needs & NEEDS_OWN_NUMBER;
     uint32_t flags = thread_tools() << TOOLS_SHIFT | (numbers_itself ? NUMBERS_ITSELF : 0) |

@@ -1,15 +1,23 @@
 #include "recorder/shadows.h"
 
+#include <string.h>
+
 #include "sanitize/exchange.h"
 
 enum {
     CARD_SHARE = 8,
     LEAST_PAGES = 256,
     /* Pages find a slot in a few probes while most slots are free. */
-    SLOTS_FOR_TWO_PAGES = 5
+    SLOTS_FOR_TWO_PAGES = 5,
+    MOST_COPIED = 1 << 16
 };
 
 bool checker_fill(const struct checked_context *context, uint64_t to, uint8_t value, size_t bytes) {
+    /* The driver sets memory with a kernel, for which one that waits for the host may leave no
+     * room. */
+    static uint8_t block[MOST_COPIED];
+    if (bytes && bytes <= sizeof block)
+        return checker_copy(context, to, (word)memset(block, value, bytes), bytes);
     WITH_CONTEXT(context->handle);
     return !bytes || (DRIVER(cuMemsetD8Async, to, value, bytes, context->stream) == CUDA_SUCCESS &&
                       DRIVER(cuStreamSynchronize, context->stream) == CUDA_SUCCESS);
@@ -85,15 +93,32 @@ bool shadows_prepare(struct checked_context *context, unsigned needs, uint64_t w
 }
 
 /* Kernels that start from now on find no area. */
-bool shadows_release(struct checked_context *context) {
-    struct shadows *shadows = &context->shadows;
-    if (!shadows->area_count || the_tables->captures ||
+static struct shadows take_areas(struct checked_context *context) {
+    struct shadows taken = context->shadows;
+    if (!taken.area_count ||
         !checker_fill(context, context->tally, 0, offsetof(struct tally, launch_tables)))
+        return (struct shadows){0};
+    context->shadows = (struct shadows){.launch_tables = taken.launch_tables};
+    return taken;
+}
+
+/* It waits without the lock, as a running kernel may be waiting for another thread's call. */
+bool shadows_release(const struct call *call, struct checked_context *context) {
+    struct shadows shadows;
+    struct written_map *maps;
+    {
+        LOCKED;
+        if (the_tables->captures)
+            return false;
+        shadows = take_areas(context);
+        maps = written_take_maps(context);
+    }
+    if (!shadows.area_count && !maps)
         return false;
+    checker_wait(call, context);
     WITH_CONTEXT(context->handle);
-    DRIVER(cuCtxSynchronize);
-    for (size_t i = 0; i < shadows->area_count; i++)
-        DRIVER(cuMemFree, shadows->areas[i]);
-    *shadows = (struct shadows){.launch_tables = shadows->launch_tables};
+    for (size_t i = 0; i < shadows.area_count; i++)
+        DRIVER(cuMemFree, shadows.areas[i]);
+    written_free_maps(maps);
     return true;
 }

@@ -12,8 +12,9 @@ static inline unsigned thread_tools(void) {
 /* Makes room for a launch that writes so many bytes of global memory. False if the launch cannot be
  * checked at all. */
 bool shadows_prepare(struct checked_context *context, unsigned needs, uint64_t written_bytes);
-/* Gives the memory back to the driver. False if there was none. */
-bool shadows_release(struct checked_context *context);
+/* Gives the memory back to the driver, with that of the maps. It takes the lock itself. False if
+ * there was none. */
+bool shadows_release(const struct call *call, struct checked_context *context);
 bool checker_fill(const struct checked_context *context, uint64_t to, uint8_t value, size_t bytes);
 
 /* written.c: which bytes of a buffer were written. Maps take at most a 32nd of the card. */
@@ -29,3 +30,13 @@ void written_doubt_all(struct checked_context *context);
 uint64_t written_note(struct buffer *buffer, struct checked_context *context);
 /* Looks now and then whether kernels have written all of it, so that it needs no more checks. */
 void written_count_use(struct buffer *buffer);
+/* Stops tracking the context's buffers, and gives their maps for written_free_maps(). Null while a
+ * graph or a launch that is not yet queued may hold one. */
+struct written_map *written_take_maps(struct checked_context *context);
+/* Once the GPU is done with them. It needs no lock. */
+void written_free_maps(struct written_map *maps);
+
+/* Why reads of the buffer go unchecked, as a bit for each reason. */
+static inline uint32_t written_gaps(const struct buffer *buffer) {
+    return buffer->written.gap && !buffer->known.freed ? 1U << buffer->written.gap : 0;
+}

@@ -1,4 +1,5 @@
 /* Has the driver compile rewritten PTX. It keeps the results in its own cache. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,23 +110,35 @@ bool load_whole_module(const struct call *call, struct checked_module *module) {
     return module->loaded;
 }
 
+static void unload(const struct checked_module *module, void *handle) {
+    if (handle && module->is_library)
+        DRIVER(cuLibraryUnload, handle);
+    else if (handle)
+        DRIVER(cuModuleUnload, handle);
+}
+
+void twin_load(struct checked_module *module, const struct rewritten_kernel *kernel) {
+    _Atomic(void *) *own = &module->detached[kernel - module->kernels];
+    if (!kernel->detached_at || *own)
+        return;
+    void *handle;
+    char *text =
+        load_body(module, &(struct load){module->is_library, &handle,
+                                         module->texts[TEXT_DETACHED] + kernel->detached_at,
+                                         .kernel = module->texts[TEXT_NAMES] + kernel->name});
+    if (text && !atomic_compare_exchange_strong(own, &(void *){NULL}, handle))
+        unload(module, handle);
+    free(text);
+}
+
 const void *twin_find(const struct handle_entry *holder, const struct rewritten_kernel *kernel,
                       bool as_library_kernel) {
     struct checked_module *module = holder->module;
     const char *name = module->texts[TEXT_NAMES] + kernel->name;
     if (!kernel->detached_at)
         return twin_in(holder->handle, name, as_library_kernel);
-    void **own = &module->detached[kernel - module->kernels];
-    if (!*own) {
-        void *handle;
-        char *text =
-            load_body(module, &(struct load){module->is_library, &handle,
-                                             module->texts[TEXT_DETACHED] + kernel->detached_at,
-                                             .kernel = name});
-        *own = text ? handle : NULL;
-        free(text);
-    }
-    const void *twin = *own ? twin_in(*own, name, module->is_library) : NULL;
+    const void *own = module->detached[kernel - module->kernels];
+    const void *twin = own ? twin_in(own, name, module->is_library) : NULL;
     CUfunction function = NULL;
     if (!twin || !module->is_library || as_library_kernel)
         return twin;
@@ -134,11 +147,6 @@ const void *twin_find(const struct handle_entry *holder, const struct rewritten_
 }
 
 void twins_unload(struct checked_module *module) {
-    for (size_t i = 0; i < module->head.kernel_count; i++) {
-        if (module->detached[i] && module->is_library)
-            DRIVER(cuLibraryUnload, module->detached[i]);
-        else if (module->detached[i])
-            DRIVER(cuModuleUnload, module->detached[i]);
-        module->detached[i] = NULL;
-    }
+    for (size_t i = 0; i < module->head.kernel_count; i++)
+        unload(module, atomic_exchange(&module->detached[i], NULL));
 }

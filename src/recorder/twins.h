@@ -16,7 +16,8 @@ struct checked_module {
     const char *texts[ANSWER_TEXTS];
     char *loaded; /* the driver may read it for as long as the module is loaded */
     bool is_library;
-    void **detached; /* for each kernel, the module or library of its twin, once that is loaded */
+    _Atomic(void *)
+        *detached; /* for each kernel, the module or library of its twin, once that is loaded */
     uint32_t stored_sites;
     uint32_t stored_binary;
     size_t users;
@@ -69,7 +70,9 @@ bool loads_library(const struct call *call);
 unsigned compiler_option_count(const struct call *call);
 /* Loads the rewritten module in place of the call's own. It needs no lock. */
 bool load_whole_module(const struct call *call, struct checked_module *module);
-/* Compiles the twin first, if it stands alone. Null on failure. */
+/* Compiles a twin that stands alone, if that is yet to do. It needs no lock. */
+void twin_load(struct checked_module *module, const struct rewritten_kernel *kernel);
+/* Null on failure. */
 const void *twin_find(const struct handle_entry *holder, const struct rewritten_kernel *kernel,
                       bool as_library_kernel);
 void twins_unload(struct checked_module *module);
@@ -83,18 +86,33 @@ void add_function_of(const void *kernel, const void *function);
 
 /* checked_launches.c */
 
+struct launch_shape {
+    uint64_t blocks;
+    unsigned threads;
+    unsigned shared_bytes;
+};
+
+/* The driver's structures for a launch and for a node name these alike. */
+#define LAUNCH_SHAPE(of)                                                                           \
+    ((struct launch_shape){(uint64_t)(of)->gridDimX * (of)->gridDimY * (of)->gridDimZ,             \
+                           (of)->blockDimX * (of)->blockDimY * (of)->blockDimZ,                    \
+                           (of)->sharedMemBytes})
+
 struct launch_request {
     const void *handle;
     void **parameters;
     void **extra;
     CUcontext context;
     bool in_graph; /* it runs later, any number of times */
+    struct launch_shape shape;
 };
 
 /* What a twin is launched with. */
 struct twin_launch {
     struct launch_request request;
     const void *twin; /* null to launch the original */
+    struct checked_context *context;
+    bool waits_for_blocks;
     void **parameters;
     void **extra;
     enum coverage coverage;
@@ -110,6 +128,13 @@ void twin_launch_deinit(struct twin_launch *launch);
 void twin_launch_init(struct twin_launch *launch, struct launch_request request);
 /* Makes the call with `arguments` if there is a twin, and as it was if not, or if that fails. */
 int twin_launch_run(struct twin_launch *launch, const struct call *call, const word *arguments);
+
+/* twin_fit.c. Neither needs the lock. */
+
+/* Lets the twin have as much dynamic shared memory as its original. False on failure. */
+bool twin_allow_shared(const struct twin_launch *launch);
+/* Whether the launch may rely on all its blocks running at once, and only the original's would. */
+bool twin_would_hang(const struct twin_launch *launch);
 
 /* launch_notes.c: `buffers` has one for each slot, or null. False if its threads go unchecked. */
 bool launch_notes_add(struct twin_launch *launch, const struct checked_kernel *checked,

@@ -160,6 +160,36 @@ void written_count_use(struct buffer *buffer) {
     stop_tracking(buffer, TROUBLE_NONE);
 }
 
+static void give_up_map(struct buffer *buffer, void *context) {
+    if (buffer->context != context || !buffer->written.map)
+        return;
+    enum trouble gap = buffer->written.is_tracked ? GAP_MAPS : buffer->written.gap;
+    written_end(buffer);
+    buffer->written.gap = gap;
+}
+
+struct written_map *written_take_maps(struct checked_context *context) {
+    struct written_maps *maps = &context->maps;
+    struct written_map *taken = NULL;
+    if (!maps->bytes || the_ring->checks.has_graph_nodes || context->launches_on_their_way)
+        return NULL;
+    buffers_each(give_up_map, context);
+    move_maps(&maps->dying, &taken);
+    move_maps(&maps->closing, &taken);
+    for (size_t i = 0; i < COUNT_OF(maps->free); i++)
+        move_maps(&maps->free[i], &taken);
+    maps->bytes = 0;
+    return taken;
+}
+
+void written_free_maps(struct written_map *maps) {
+    for (struct written_map *map; (map = maps);) {
+        maps = map->next;
+        DRIVER(cuMemFree, map->address);
+        free(map);
+    }
+}
+
 static void presume_written(struct buffer *buffer, void *unused) {
     (void)unused;
     written_unseen(buffer);

@@ -2,6 +2,8 @@
  * with the others can be a module of its own, which is compiled only if the job asks for it. */
 #include "sanitize/detaching.h"
 
+#include <ctype.h>
+
 /* Compilers' own constants, of which a second copy does no harm. */
 static bool is_constant(const struct ptx_variable *variable) {
     static const char *const starts[] = {"$str", "__unnamed_", "__cudart_", "__const_"};
@@ -60,7 +62,7 @@ void dependencies_deinit(struct dependencies *found) {
     number_map_deinit(&found->seen);
 }
 
-enum item_role item_role(const struct ptx_item *item) {
+static enum item_role item_role(const struct ptx_item *item) {
     static const char *const heads[] = {".version", ".target",  ".address_size",
                                         ".file",    ".section", ".pragma"};
     if (item->function)
@@ -71,17 +73,30 @@ enum item_role item_role(const struct ptx_item *item) {
     return bytes_start_with(item->text, ".alias") ? ITEM_ALIAS : ITEM_VARIABLE;
 }
 
-bool dependencies_hold(const struct dependencies *found, const struct ptx_item *item) {
+struct item_summary item_summary(const struct ptx_item *item) {
+    struct item_summary summary = {.role = item_role(item)};
+    if (summary.role != ITEM_VARIABLE)
+        return summary;
+    const uint8_t *value = memchr(item->text.data, '=', item->text.size);
+    summary.head = (struct bytes){item->text.data,
+                                  value ? (size_t)(value - item->text.data) : item->text.size};
+    summary.is_shared = memmem(summary.head.data, summary.head.size, ".shared", strlen(".shared"));
+    /* A number has no letter but after a digit. */
+    for (size_t i = summary.head.size + 1; i < item->text.size; i++)
+        summary.names_symbol |=
+            !isalnum(item->text.data[i - 1]) &&
+            (isalpha(item->text.data[i]) || item->text.data[i] == '_' || item->text.data[i] == '$');
+    return summary;
+}
+
+bool dependencies_hold(const struct dependencies *found, const struct ptx_item *item,
+                       const struct item_summary *summary) {
     if (item->function)
         return number_map_get(&found->seen, (uintptr_t)*item->function->definition);
-    if (item_role(item) != ITEM_VARIABLE)
+    if (summary->role != ITEM_VARIABLE)
         return false;
-    const uint8_t *value = memchr(item->text.data, '=', item->text.size);
-    AUTO_FREE char *head =
-        format_text("%.*s", (int)(value ? (size_t)(value - item->text.data) : item->text.size),
-                    item->text.data);
     each_item (name, &found->constants)
-        if (strstr(head, *name))
+        if (memmem(summary->head.data, summary->head.size, *name, strlen(*name)))
             return true;
-    return strstr(head, ".shared");
+    return summary->is_shared;
 }

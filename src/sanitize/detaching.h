@@ -14,7 +14,6 @@ struct dependencies {
  */
 bool dependencies_init(struct dependencies *found, const struct ptx_function *kernel);
 void dependencies_deinit(struct dependencies *found);
-bool dependencies_hold(const struct dependencies *found, const struct ptx_item *item);
 
 enum item_role {
     ITEM_HEAD, /* every module gets it */
@@ -23,4 +22,14 @@ enum item_role {
     ITEM_FUNCTION
 };
 
-enum item_role item_role(const struct ptx_item *item);
+/* Made once, as each kernel asks about every item. */
+struct item_summary {
+    enum item_role role;
+    struct bytes head; /* of a variable, up to its value */
+    bool is_shared;
+    bool names_symbol; /* in its value */
+};
+
+struct item_summary item_summary(const struct ptx_item *item);
+bool dependencies_hold(const struct dependencies *found, const struct ptx_item *item,
+                       const struct item_summary *summary);

@@ -64,7 +64,9 @@ enum need {
     HAS_UNSEEN_ACCESSES = 1 << 7,
     WRITES_SHARED_UNSEEN = 1 << 8,
     WRITES_GLOBAL_UNSEEN = 1 << 9,
-    CALLS_UNSEEN = 1 << 10
+    CALLS_UNSEEN = 1 << 10,
+    READS_UNTRACED = 1 << 11, /* with a record or without */
+    WAITS_FOR_BLOCKS = 1 << 12
 };
 
 struct rewritten_kernel {

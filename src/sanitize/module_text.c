@@ -2,7 +2,6 @@
 
 #include "binary/demangle.h"
 #include "binary/gpu_image.h"
-#include "sanitize/detaching.h"
 #include "sanitize/rewriting.h"
 
 enum {
@@ -27,7 +26,10 @@ static uint64_t register_limit(const struct rewriting *rewriting,
         (uint64_t)json_integer_value(json_object_get(rewriting->registers, function->name));
     bool is_watched = is_twin && plan->is_watched;
     if (!used)
-        return is_watched && !function->most_threads ? MOST_FOR_ANY_BLOCK : 0;
+        return !is_watched              ? 0
+               : plan->waits_for_blocks ? FULL_OCCUPANCY_REGISTERS
+               : function->most_threads ? 0
+                                        : MOST_FOR_ANY_BLOCK;
     uint64_t limit =
         round_up(used < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : used, REGISTER_UNIT);
     uint64_t wanted = round_up(used + WATCHING_REGISTERS, REGISTER_UNIT);
@@ -132,32 +134,44 @@ static void add_directive(const struct rewriting *rewriting, struct bytes text, 
     }
 }
 
+static const struct item_summary *summary_of(const struct rewriting *rewriting,
+                                             const struct ptx_item *item) {
+    return &rewriting->summaries.items[item - rewriting->module.items.items];
+}
+
 static void add_if_detachable(struct rewriting *rewriting, struct function_plan *plan) {
     struct text *out = &rewriting->result->detached;
-    const struct ptx_function *kernel = plan->origins.function;
     SCOPED(dependencies_deinit) struct dependencies needed = {0};
-    if (out->length > MOST_DETACHED_BYTES || !dependencies_init(&needed, kernel))
+    if (out->length > MOST_DETACHED_BYTES || !dependencies_init(&needed, plan->origins.function))
         return;
-    plan->detached_at = (uint32_t)out->length;
-    rewriting->module_count++;
+    ARRAY(const struct ptx_item *) items = {0};
+    bool needs_more = false;
     each_item (item, &rewriting->module.items) {
-        if (!dependencies_hold(&needed, item))
+        if (!dependencies_hold(&needed, item, summary_of(rewriting, item)))
             continue;
-        if (!item->function)
-            add_directive(rewriting, item->text, out);
-        if (item->function && !item->function->is_kernel)
-            add_original(rewriting, item->function, out);
-        if (item->function)
-            add_copy(rewriting, item->function, out);
+        *array_push(&items) = item;
+        needs_more |= summary_of(rewriting, item)->names_symbol;
+    }
+    plan->detached_at = needs_more ? 0 : (uint32_t)out->length;
+    rewriting->module_count++;
+    for (size_t i = 0; !needs_more && i < items.count; i++) {
+        const struct ptx_function *function = items.items[i]->function;
+        if (!function)
+            add_directive(rewriting, items.items[i]->text, out);
+        if (function && !function->is_kernel)
+            add_original(rewriting, function, out);
+        if (function)
+            add_copy(rewriting, function, out);
     }
     text_append(out, "", 1);
+    free(items.items);
 }
 
 static void add_whole_module(struct rewriting *rewriting, struct text *out) {
     rewriting->module_count++;
     each_item (item, &rewriting->module.items) {
         const struct ptx_function *function = item->function;
-        if (item_role(item) == ITEM_HEAD)
+        if (summary_of(rewriting, item)->role == ITEM_HEAD)
             continue;
         if (!function)
             add_directive(rewriting, item->text, out);
@@ -174,8 +188,9 @@ void add_modules(struct rewriting *rewriting) {
     bool may_detach = rewriting->may_detach;
     each_item (item, &rewriting->module.items) {
         struct ptx_function *function = item->function;
-        may_detach &= item_role(item) != ITEM_ALIAS;
-        if (item_role(item) == ITEM_HEAD)
+        *array_push(&rewriting->summaries) = item_summary(item);
+        may_detach &= summary_of(rewriting, item)->role != ITEM_ALIAS;
+        if (summary_of(rewriting, item)->role == ITEM_HEAD)
             add_directive(rewriting, item->text, &result->head);
         if (function && rewriting->module.is_debug)
             fix_rounding(&rewriting->module, function);

@@ -10,6 +10,7 @@ enum {
 };
 
 static void rewriting_deinit(struct rewriting *rewriting) {
+    free(rewriting->summaries.items);
     plans_deinit(&rewriting->plans);
     sites_deinit(&rewriting->sites);
     runtime_deinit(&rewriting->runtime);
@@ -37,10 +38,10 @@ static int compare_names(const void *a, const void *b) {
 static void add_needs(struct rewriting *rewriting, struct function_plan *plan,
                       struct rewritten_kernel *kernel) {
     struct reached_plans reached = reached_plans(rewriting->plans.items, plan);
-    kernel->needs = plan->kernel_needs;
+    kernel->needs = plan->kernel_needs | (plan->waits_for_blocks ? WAITS_FOR_BLOCKS : 0);
     kernel->gap = rewriting->checks_threads ? plan->gap : GAP_REFUSED;
     each_item (other, &reached) {
-        kernel->needs |= (*other)->needs & (READS_ANYWHERE | WRITES_ANYWHERE);
+        kernel->needs |= (*other)->needs & (READS_ANYWHERE | WRITES_ANYWHERE | READS_UNTRACED);
         each_item (origin, &(*other)->origins.list)
             if (origin->variable && origin->variable->space == SPACE_GLOBAL)
                 kernel->variable_bytes += origin->variable->size;

@@ -4,11 +4,13 @@
 #include <jansson.h>
 
 #include "binary/ptx_sources.h"
+#include "sanitize/detaching.h"
 #include "sanitize/plans.h"
 #include "sanitize/rewrite.h"
 
 struct rewriting {
     struct ptx_module module;
+    ARRAY(struct item_summary) summaries; /* of its items */
     struct plans plans;
     struct sites sites;
     struct runtime runtime;

@@ -1,5 +1,6 @@
 #include "sanitize/survey.h"
 
+#include "ptx/uniformity.h"
 #include "sanitize/orders.h"
 
 enum use {
@@ -7,7 +8,12 @@ enum use {
     USE_FIRM = 2, /* other than as what a choice may drop */
     USE_COMPUTED = 4,
     USE_COMPARED = 8,
-    USE_LACKS_PART = 16 /* nothing computes with one of its further results */
+    USE_LACKS_PART = 16, /* nothing computes with one of its further results */
+    /* Compilers move a read at a fixed address out of its branch, with what is computed from it,
+     * and leave a choice to drop the result. These uses lie behind no such choice, and behind none
+     * that differs between threads. */
+    USE_ALWAYS = 32,
+    USE_BY_ALL = 64
 };
 
 enum memory {
@@ -18,9 +24,11 @@ enum memory {
 struct survey {
     struct flow *flow;
     struct function_plan *plans;
-    uint8_t *uses;             /* of each node */
+    uint8_t *uses; /* of each node */
+    struct uniformity uniformity;
     bool *loop_stores;         /* of each header */
-    struct number_map atomics; /* addresses */
+    struct number_map swaps;   /* addresses of a compare-and-swap */
+    struct number_map updates; /* the last atomic at each address that a test may spare */
     struct number_map polled;  /* origins in the kernel itself */
     unsigned polled_memories;  /* where anything is tested */
     unsigned awaited_memories; /* where a loop does nothing but test something volatile */
@@ -46,13 +54,15 @@ struct accesses accesses_at(const struct node *node) {
 
 static unsigned use_of_input(const struct node *user, unsigned uses, uint32_t which) {
     const unsigned computed = USE_ANY | USE_FIRM | USE_COMPUTED;
-    uses &= ~(unsigned)USE_LACKS_PART;
+    uses &= computed | USE_COMPARED;
     if (user->op == OP_MOVE || user->op == OP_PHI)
         return uses;
     if (user->op == OP_PART)
         return uses & ~(unsigned)USE_COMPUTED;
     if (user->op == OP_SELECT && which < 2)
         return USE_ANY;
+    if (user->op == OP_SHUFFLE && !which)
+        return USE_ANY | USE_FIRM | (uses & USE_COMPARED);
     if (user->op == OP_COMPARE)
         return computed | USE_COMPARED;
     if (!op_is_pure(user->op))
@@ -61,6 +71,19 @@ static unsigned use_of_input(const struct node *user, unsigned uses, uint32_t wh
     return user->statement->mnemonic->op == OP_MOVE     ? uses
            : user->statement->mnemonic->type.is_integer ? computed | (uses & USE_COMPARED)
                                                         : computed;
+}
+
+static unsigned certain_use_of_input(const struct survey *survey, uint32_t index, uint32_t which) {
+    const struct node *user = node_at(survey->flow, index);
+    unsigned uses = survey->uses[index] & (USE_ALWAYS | USE_BY_ALL);
+    bool joins_tests = (user->op == OP_AND || user->op == OP_OR) && user->input_count == 2 &&
+                       user->statement->mnemonic->type.bits == 1;
+    if (!joins_tests && !(user->op == OP_SELECT && which < 2))
+        return op_is_pure(user->op) || user->op == OP_PHI || user->op == OP_PART
+                   ? uses
+                   : USE_ALWAYS | USE_BY_ALL;
+    uint32_t chooser = input_of(survey->flow, user, joins_tests ? !which : user->input_count - 1);
+    return survey->uniformity.variance[chooser] & VARIES ? 0 : uses & USE_BY_ALL;
 }
 
 static void find_uses(struct survey *survey) {
@@ -74,7 +97,9 @@ static void find_uses(struct survey *survey) {
         for (uint32_t i = 0; block_at(flow, node->block)->place != NONE && i < node->input_count;
              i++) {
             uint32_t input = input_of(flow, node, i);
-            unsigned more = use_of_input(node, survey->uses[index], i) & ~survey->uses[input];
+            unsigned more = (use_of_input(node, survey->uses[index], i) |
+                             certain_use_of_input(survey, index, i)) &
+                            ~survey->uses[input];
             survey->uses[input] |= (uint8_t)more;
             if (more)
                 *array_push(&waiting) = input;
@@ -104,8 +129,11 @@ static bool is_single_access(const struct node *node) {
 static void list_writes(struct survey *survey) {
     const struct flow *flow = survey->flow;
     each_node(node, flow) {
-        if (node->op == OP_ATOMIC)
-            *number_map_at(&survey->atomics, address_key(flow, node)) = true;
+        const struct ptx_mnemonic *atomic =
+            node->op == OP_ATOMIC ? node->statement->mnemonic : NULL;
+        if (atomic && !strstr(atomic->text, ".add") && !strstr(atomic->text, ".inc"))
+            *number_map_at(ptx_has(atomic, MOD_CAS) ? &survey->swaps : &survey->updates,
+                           address_key(flow, node)) = (uint32_t)(node - flow->nodes.items);
         if (node->op != OP_STORE || !(instruction_traits(node->statement) & HAS_WORK))
             continue;
         for (uint32_t loop = block_at(flow, node->block)->loop;
@@ -154,8 +182,16 @@ static void note_poll(struct survey *survey, const struct node *node) {
     survey->polled_memories |= memories;
     if (awaits && !ordering.is_atomic)
         survey->awaited_memories |= memories;
-    if (awaits && memories & IN_GLOBAL_MEMORY)
+    if ((awaits || repeats(survey->flow, node)) && memories & IN_GLOBAL_MEMORY)
         survey->plans[survey->flow->frames.items->function->number].waits_for_blocks = true;
+}
+
+/* One thread may read a word of global memory again and again for the others to test. */
+static bool may_poll(const struct survey *survey, const struct node *node) {
+    unsigned uses = survey->uses[node - survey->flow->nodes.items];
+    return is_single_access(node) &&
+           (uses & USE_COMPARED || (uses & USE_ANY && repeats(survey->flow, node) &&
+                                    memories_of(survey, node) & IN_GLOBAL_MEMORY));
 }
 
 static bool is_flag(const struct survey *survey, const struct node *node) {
@@ -180,16 +216,24 @@ static bool takes_lock(const struct flow *flow, const struct node *node) {
            constant_at(flow, node, 2);
 }
 
+/* A guess for a compare-and-swap to confirm, or a test that spares an atomic maximum or the like.
+ */
+static bool is_guess(const struct survey *survey, const struct node *node) {
+    uint32_t index = (uint32_t)(node - survey->flow->nodes.items);
+    uint64_t key = address_key(survey->flow, node);
+    return number_map_get(&survey->swaps, key) ||
+           (survey->uses[index] & USE_COMPARED && number_map_get(&survey->updates, key) > index);
+}
+
 static unsigned marks_of_access(const struct survey *survey, const struct node *node) {
     const struct flow *flow = survey->flow;
     unsigned uses = survey->uses[node - flow->nodes.items];
-    bool may_be_dropped = (uses & (USE_ANY | USE_FIRM)) == USE_ANY;
-    /* The first is a guess for an atomic to confirm. The second may have been moved out of a
-     * branch. */
+    bool may_be_moved = node->op == OP_LOAD && uses & USE_ANY &&
+                        accesses_at(node).items->address->kind == OPERAND_VARIABLE;
+    bool may_be_dropped =
+        (uses & (USE_ANY | USE_FIRM)) == USE_ANY || (may_be_moved && !(uses & USE_ALWAYS));
     bool cannot_race =
-        node->op == OP_LOAD &&
-        (number_map_get(&survey->atomics, address_key(flow, node)) ||
-         (may_be_dropped && accesses_at(node).items->address->kind == OPERAND_VARIABLE));
+        (node->op == OP_LOAD && is_guess(survey, node)) || (may_be_moved && !(uses & USE_BY_ALL));
     return MARK_SURVEYED | (uses & USE_ANY ? MARK_USED : 0) |
            (may_be_dropped ? MARK_MAY_BE_DROPPED : 0) |
            ((uses & (USE_COMPUTED | USE_LACKS_PART)) == USE_COMPUTED ? MARK_ALL_COMPUTED_WITH : 0) |
@@ -215,16 +259,17 @@ static void mark_exits(const struct flow *flow, struct function_plan *plans,
 
 void survey_kernel(struct flow *flow, struct function_plan *plans) {
     struct survey survey = {flow, plans, ARENA_ARRAY(&flow->arena, uint8_t, flow->nodes.count),
+                            find_uniformity(flow),
                             .loop_stores = ARENA_ARRAY(&flow->arena, bool, flow->blocks.count)};
     find_uses(&survey);
     list_writes(&survey);
-    each_node(node, flow) if (is_single_access(node) && survey.uses[node - flow->nodes.items] &
-                                                            USE_COMPARED) note_poll(&survey, node);
+    each_node(node, flow) if (may_poll(&survey, node)) note_poll(&survey, node);
     each_node(node, flow) if (is_single_access(node))
         mark_node(flow, plans, node, marks_of_access(&survey, node));
     for (uint32_t place = 0; place < flow->order_count; place++)
         mark_exits(flow, plans, block_at(flow, flow->order[place]));
     survey_intervals(flow, plans);
-    number_map_deinit(&survey.atomics);
+    number_map_deinit(&survey.swaps);
+    number_map_deinit(&survey.updates);
     number_map_deinit(&survey.polled);
 }

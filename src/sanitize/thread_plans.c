@@ -24,6 +24,15 @@ static unsigned needs_of_unseen(const struct ptx_statement *statement) {
                 : WRITES_GLOBAL_UNSEEN);
 }
 
+/* These take a descriptor in place of an address. */
+static bool reaches_by_descriptor(const struct ptx_mnemonic *mnemonic) {
+    static const char *const starts[] = {"wgmma.mma", "tcgen05.mma", "tcgen05.cp", "sust", "sured"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (starts_with(mnemonic->text, starts[i]))
+            return true;
+    return false;
+}
+
 static unsigned needs_of(const struct function_plan *plans, const struct function_plan *plan,
                          const struct ptx_statement *statement) {
     if (statement->kind != STATEMENT_INSTRUCTION)
@@ -34,7 +43,8 @@ static unsigned needs_of(const struct function_plan *plans, const struct functio
         (ordering.is_barrier || ordering.acquires ? NEEDS_BLOCK_STATE : 0) |
         (ordering.is_warp_call ? NEEDS_BLOCK_STATE | NEEDS_WARP_STATE : 0) |
         (ordering.waits || ordering.closes_group ? NEEDS_BLOCK_STATE | NEEDS_COPY_STATE : 0) |
-        (ordering.releases ? NEEDS_OWN_NUMBER : 0);
+        (ordering.releases ? NEEDS_OWN_NUMBER : 0) |
+        (reaches_by_descriptor(statement->mnemonic) ? HAS_UNSEEN_ACCESSES : 0);
     if (accesses.some_are_unknown || accesses.is_bulk)
         needs |= needs_of_unseen(statement);
     if (starts_with(statement->mnemonic->text, "mapa"))

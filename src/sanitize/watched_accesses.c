@@ -81,9 +81,13 @@ static bool reduce_item(const struct watched_group *group, struct item *item) {
         bool other_writes = other->access.kind != ACCESS_READ;
         if (other == item->watched || !overlap(other, item->watched))
             continue;
-        if (item->writes ? other_writes && other > item->watched && covers(other, item->watched)
-                         : other < item->watched && (other_writes || covers(other, item->watched)))
+        bool is_earlier = other < item->watched;
+        if (covers(other, item->watched) &&
+            (item->writes ? other_writes && !is_earlier : is_earlier))
             return false;
+        /* The map learns of the write only after the reads. */
+        if (!item->writes && other_writes && is_earlier)
+            item->code &= ~(uint32_t)CODE_NEEDS_WRITTEN;
         if (item->writes && !other_writes)
             item->code |= CODE_UPDATES;
         if (!item->writes && other_writes && covers(other, item->watched))
@@ -96,7 +100,7 @@ static bool reduce_item(const struct watched_group *group, struct item *item) {
 static void note_need(struct copy *copy, uint32_t index, unsigned need, bool reads) {
     struct origin *origin = &copy->origins->list.items[index];
     if (index < FIRST_FIXED_ORIGIN || !copy->origins->function->is_kernel) {
-        copy->plan->needs |= need;
+        copy->plan->needs |= need | (reads ? READS_UNTRACED : 0);
     } else if (origin->depth) {
         for (size_t i = 0; i < 2; i++)
             if ((i ? origin->b : origin->a) >= FIRST_FIXED_ORIGIN)
@@ -126,9 +130,10 @@ static const char *emit_bits(struct copy *copy, const struct ptx_operand *part, 
     if (width == WIDTHS || width == WIDTH_PREDICATE)
         return "0";
     const char *value = emit_value(copy, width,
-                                   width == WIDTH_64   ? "mov.b64"
-                                   : width == WIDTH_32 ? "mov.b32"
-                                                       : "mov.b16",
+                                   part->kind == OPERAND_FLOAT ? bits == 64 ? "mov.f64" : "mov.f32"
+                                   : width == WIDTH_64         ? "mov.b64"
+                                   : width == WIDTH_32         ? "mov.b32"
+                                                               : "mov.b16",
                                    "%s", text);
     if (width == WIDTH_64 && bits == 64)
         value = emit_value(copy, WIDTH_64, "add.s64", "%s, %s", value,

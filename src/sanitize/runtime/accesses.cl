@@ -112,6 +112,8 @@ INLINE void check_global(struct check check, uint value) {
         ulong packed = load_near(&me->tally->pages);
         struct shadow_area area = AREA_IN(packed);
         uint page = find_page(me, area, check.address);
+        check.suspects |= page / WAS_DISPLACED << SUSPECT_DISPLACED;
+        page %= WAS_DISPLACED;
         check.suspects |= (page == NO_PAGE) << SUSPECT_NO_PAGE | (me->time >= me->time_mask) << SUSPECT_TIME;
         check.writer = (ulong)(records_of(area, page / GENERATIONS) + (uint)check.address / 4 % PAGE_WORDS);
         check.stride = PAGE_WORDS * sizeof(ulong);

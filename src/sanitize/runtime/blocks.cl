@@ -177,7 +177,8 @@ uint4 gpuwhy_depart(THREAD_PARAMETERS, uint code, uint site, uint barriers) {
         gpuwhy_diverged(tally, fixed, clock, traits, code, site, barriers);
     uint latest = block->latest[barriers % 2];
     me->time = me->barrier_time = (latest > me->barrier_time ? latest : me->barrier_time) + 1;
-    me->flags &= ~HAS_MET_LANES;
+    /* A compare-and-swap that claimed something for good was no lock. */
+    me->flags &= ~(HAS_MET_LANES | LOCK_BITS);
     return clock_of(me);
 }
 

@@ -8,10 +8,12 @@ enum {
     GENERATION_BITS = 10,
     GENERATIONS = 256, /* that a record tells apart */
     SCRUBBED_PARTS = GENERATIONS / 2,
-    MOST_PROBES = 16
+    MOST_PROBES = 16,
+    NEAR_LAUNCHES = 1 << 12 /* that may be in the queues at once */
 };
 
-#define NO_PAGE 0xffffffffU
+#define NO_PAGE 0x7fffffffU
+#define WAS_DISPLACED 0x80000000U
 #define SAME_PAGE(a, b) (((a) ^ (b)) >> GENERATION_BITS == 0)
 
 INLINE ulong tag_of(const struct thread *me, ulong address) {
@@ -56,19 +58,27 @@ INLINE ulong take_slot(struct shadow_area area, uint slot, ulong tag, ulong want
     return now;
 }
 
-/* Gives the slot above the generation, or NO_PAGE. */
+/* Two launches that run at once must not take a slot back and forth, so the older gives way. */
+INLINE bool is_of_newer_launch(uint tag, uint wanted) {
+    uint ahead = ((tag >> GENERATION_BITS << GENERATION_BITS) - wanted) >> GENERATION_BITS;
+    return tag && ahead && ahead % 2 == 0 && ahead < 2 * NEAR_LAUNCHES;
+}
+
+/* Gives the slot above the generation, or NO_PAGE. With WAS_DISPLACED, records may have been lost. */
 COLD uint gpuwhy_claim(ulong address, uint count, ulong wanted) {
     struct shadow_area area = {address, count};
+    uint displaced = 0;
 #pragma nounroll
     for (uint probe = 0; count && probe < MOST_PROBES; probe++) {
         uint slot = slot_for(wanted, probe, area);
         ulong tag = load_near(tags_of(area) + slot);
-        /* While it is another launch's */
+        bool has_tried = false;
 #pragma nounroll
-        for (bool all_try = false; !SAME_PAGE((uint)tag, (uint)wanted); all_try = true)
-            tag = take_slot(area, slot, tag, wanted, all_try);
+        for (; !SAME_PAGE((uint)tag, (uint)wanted) && !is_of_newer_launch((uint)tag, (uint)wanted); has_tried = true)
+            tag = take_slot(area, slot, tag, wanted, has_tried);
         if (SAME_PAGE(tag, wanted))
-            return slot * GENERATIONS + (uint)tag % GENERATIONS;
+            return (slot * GENERATIONS + (uint)tag % GENERATIONS) | (has_tried ? displaced : 0);
+        displaced |= SAME_PAGE((uint)tag, (uint)wanted) ? 0 : WAS_DISPLACED;
     }
     return NO_PAGE;
 }

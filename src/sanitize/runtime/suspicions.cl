@@ -10,6 +10,7 @@ enum suspect {
     SUSPECT_COPY = RECORDS,
     SUSPECT_UNWRITTEN,
     SUSPECT_NO_PAGE,
+    SUSPECT_DISPLACED,
     SUSPECT_TIME,
     SUSPECTS
 };
@@ -85,7 +86,7 @@ INLINE uint judge_suspect(const struct suspicion *it, uint suspect) {
     if (suspect == SUSPECT_COPY)
         return judge_copy(it);
     if (suspect != SUSPECT_UNWRITTEN)
-        return suspect == SUSPECT_TIME ? GAP_TIME : GAP_PAGES;
+        return suspect == SUSPECT_TIME ? GAP_TIME : suspect == SUSPECT_NO_PAGE ? GAP_PAGES : GAP_OVERLAP;
     bool has_lost = !(it->conflict & IN_SHARED) && *(volatile global ulong *)&it->me.tally->has_lost_writes;
     return it->note & NOTE_DOUBTED || has_lost ? TROUBLE_MAYBE_UNWRITTEN : TROUBLE_UNWRITTEN;
 }

@@ -22,3 +22,4 @@ __global__ void spin_for(value milliseconds) {
 }
 extern "C" __global__ void store_via(value address) { **reinterpret_cast<int **>(address) = 1; }
 extern "C" __global__ void add_at(value address) { *reinterpret_cast<int *>(address) += 1; }
+extern "C" __global__ void add_via(value address) { ++**reinterpret_cast<int **>(address); }

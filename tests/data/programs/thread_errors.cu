@@ -129,6 +129,58 @@ KERNEL(largest) {
     } while (old != assumed);
 }
 
+KERNEL(tally) {
+    __shared__ int sum;
+    if (!T) sum = 0;
+    __syncthreads();
+    atomicAdd(&sum, data[T]);  // tally store
+    if (!bug) __syncthreads();
+    if (!T) *out = sum;  // tally load
+}
+
+// The compiler moves these reads out of their branches.
+KERNEL(hoisted) {
+    __shared__ int parts[4], total;
+    int warps = blockDim.x / 32;
+    if (T % 32 == 0) parts[T / 32] = data[T];
+    __syncthreads();
+    int sum = parts[0], most = parts[0];
+    if (warps > 1) sum += parts[1];
+    if (warps > 2) sum += parts[2];
+    if (warps > 3 && parts[3] > most) most = parts[3];
+    if (!T) total = sum;
+    out[T + 1] = most;
+    if (!T && total > warps) *out = 1;
+}
+
+// The first thread to claim an entry fills it, and takes no lock by that.
+KERNEL(claim) {
+    if (atomicCAS(&out[T % 64], 0, 1) == 0) data[T % 64] = T % 64;
+    __syncthreads();
+    if (atomicCAS(&out[64 + T % 64], 0, 1) == 0) out[128 + T % 64] = data[63 - T % 64];
+}
+
+// Every block must be running at once. It gives up after a second.
+KERNEL(all_resident) {
+    __shared__ int seen;
+    int i = blockIdx.x * blockDim.x + T;
+    if (i < COUNT) data[i] = i;
+    __threadfence();
+    __syncthreads();
+    if (!T) atomicAdd(out, 1);
+    for (long long start = clock64();;) {
+        __syncthreads();
+        if (!T) seen = clock64() - start > 2000000000 ? -1 : atomicAdd(out, 0);
+        __syncthreads();
+        if (seen < 0 || seen == gridDim.x) break;
+    }
+    if (i && i < COUNT) out[i] = data[COUNT - i] + seen;
+}
+
+__global__ void stride_fill(int *to, int count) {
+    for (int i = blockIdx.x * blockDim.x + T; i < count / 61; i += gridDim.x * blockDim.x) to[i * 7919LL % count] = i;
+}
+
 KERNEL(grid) {
     int i = blockIdx.x * blockDim.x + T, count = gridDim.x * blockDim.x;
     for (int turn = 0; turn < 4; turn++) {
@@ -352,7 +404,29 @@ bool run(const char *name, bool bug) {
     LAUNCH(function, 1, 128) LAUNCH(skipped, 1, 128) LAUNCH(turns, 1, 128) LAUNCH(two_barriers, 1, 128)
     LAUNCH(early, 1, 128) LAUNCH(outside, 1, 32) LAUNCH(absent, 1, 32) LAUNCH(deadlock, 1, 32)
     LAUNCH(partial_sum, 1, 32) LAUNCH(both_sides, 1, 32) LAUNCH(groups, 1, 100) LAUNCH(halo, 1, 128)
-    LAUNCH(full_shared, 1, 64, 48 << 10)
+    LAUNCH(full_shared, 1, 64, 48 << 10) LAUNCH(tally, 1, 256) LAUNCH(hoisted, 1, 64) LAUNCH(claim, 1, 128)
+    int processors, threads, shared;
+    cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
+    cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, 0);
+    LAUNCH(all_resident, processors * (threads / 512), 512)
+    CASE(no_shared_to_spare) {
+        int each = 0;
+        for (shared = 48 << 10; each < threads / 256; shared -= 128)
+            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, all_resident, 256, shared - 128);
+        return all_resident<<<processors * each, 256, shared>>>(data, out, bug), true;
+    }
+    CASE(managed) {
+        int *managed;
+        cudaMallocManaged(&managed, 4096);
+        return add<<<4, 256>>>(managed, out), true;
+    }
+    CASE(streams) {
+        cudaStream_t streams[4];
+        int *own[4];
+        for (int i = 0; i < 4; i++) cudaStreamCreate(&streams[i]), own[i] = fresh(1 << 24);
+        for (int i = 0; i < 40; i++) stride_fill<<<16, 256, 0, streams[i % 4]>>>(own[i % 4], 1 << 24);
+        return true;
+    }
     void *arguments[] = {&data, &out, &bug};
     CASE(grid) return cudaLaunchCooperativeKernel((void *)grid, 60, 64, arguments), true;
     CASE(graph) return in_graph(700, [&](cudaStream_t stream) {
