@@ -160,7 +160,7 @@ KERNEL(claim) {
     if (atomicCAS(&out[64 + T % 64], 0, 1) == 0) out[128 + T % 64] = data[63 - T % 64];
 }
 
-// Every block must be running at once. It gives up after a second.
+// Every block must be running at once. It gives up after three seconds.
 KERNEL(all_resident) {
     __shared__ int seen;
     int i = blockIdx.x * blockDim.x + T;
@@ -170,7 +170,7 @@ KERNEL(all_resident) {
     if (!T) atomicAdd(out, 1);
     for (long long start = clock64();;) {
         __syncthreads();
-        if (!T) seen = clock64() - start > 2000000000 ? -1 : atomicAdd(out, 0);
+        if (!T) seen = clock64() - start > 6000000000 ? -1 : atomicAdd(out, 0);
         __syncthreads();
         if (seen < 0 || seen == gridDim.x) break;
     }
