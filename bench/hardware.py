@@ -9,7 +9,7 @@ from pathlib import Path
 
 GIB = 1 << 30
 PEER_SLOW_MIB = 256
-# cuda_memtest's stress test covers its size modulo 4 GiB.
+# Before December 2026, cuda_memtest's stress test covered its size modulo 4 GiB.
 PEER_STRESS_MIB = 4095
 
 
