@@ -73,16 +73,16 @@ static enum item_role item_role(const struct ptx_item *item) {
     return bytes_start_with(item->text, ".alias") ? ITEM_ALIAS : ITEM_VARIABLE;
 }
 
-struct item_summary item_summary(const struct ptx_item *item) {
+struct item_summary item_summary(const struct ptx_item *item, struct arena *arena) {
     struct item_summary summary = {.role = item_role(item)};
     if (summary.role != ITEM_VARIABLE)
         return summary;
     const uint8_t *value = memchr(item->text.data, '=', item->text.size);
-    summary.head = (struct bytes){item->text.data,
-                                  value ? (size_t)(value - item->text.data) : item->text.size};
-    summary.is_shared = memmem(summary.head.data, summary.head.size, ".shared", strlen(".shared"));
+    size_t length = value ? (size_t)(value - item->text.data) : item->text.size;
+    summary.head = arena_text(arena, (const char *)item->text.data, length);
+    summary.is_shared = strstr(summary.head, ".shared");
     /* A number has no letter but after a digit. */
-    for (size_t i = summary.head.size + 1; i < item->text.size; i++)
+    for (size_t i = length + 1; i < item->text.size; i++)
         summary.names_symbol |=
             !isalnum(item->text.data[i - 1]) &&
             (isalpha(item->text.data[i]) || item->text.data[i] == '_' || item->text.data[i] == '$');
@@ -96,7 +96,7 @@ bool dependencies_hold(const struct dependencies *found, const struct ptx_item *
     if (summary->role != ITEM_VARIABLE)
         return false;
     each_item (name, &found->constants)
-        if (memmem(summary->head.data, summary->head.size, *name, strlen(*name)))
+        if (strstr(summary->head, *name))
             return true;
     return summary->is_shared;
 }

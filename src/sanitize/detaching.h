@@ -25,11 +25,11 @@ enum item_role {
 /* Made once, as each kernel asks about every item. */
 struct item_summary {
     enum item_role role;
-    struct bytes head; /* of a variable, up to its value */
+    const char *head; /* of a variable, up to its value */
     bool is_shared;
     bool names_symbol; /* in its value */
 };
 
-struct item_summary item_summary(const struct ptx_item *item);
+struct item_summary item_summary(const struct ptx_item *item, struct arena *arena);
 bool dependencies_hold(const struct dependencies *found, const struct ptx_item *item,
                        const struct item_summary *summary);

@@ -188,7 +188,7 @@ void add_modules(struct rewriting *rewriting) {
     bool may_detach = rewriting->may_detach;
     each_item (item, &rewriting->module.items) {
         struct ptx_function *function = item->function;
-        *array_push(&rewriting->summaries) = item_summary(item);
+        *array_push(&rewriting->summaries) = item_summary(item, &rewriting->module.arena);
         may_detach &= summary_of(rewriting, item)->role != ITEM_ALIAS;
         if (summary_of(rewriting, item)->role == ITEM_HEAD)
             add_directive(rewriting, item->text, &result->head);
