@@ -56,6 +56,7 @@ CASES = {
     "double-free": ("twice", FREED, ALLOCATED),
     "inner-free": ("inner", "code.invalid-call", "free of an address, 4 bytes into"),
 }
+MEMCHECK = ("--tool", "memcheck")
 CORRECT = ["correct", "tiles", "many", "share"]
 
 
@@ -66,18 +67,22 @@ def program(*cases, build=""):
 @pytest.mark.parametrize("name", CASES)
 def test_error_is_found_at_its_line(checked_gpu, name):
     comment, cause, words = CASES[name]
-    result = checked_gpu.run(program(f"+{name}"))
+    result = checked_gpu.run(program(f"+{name}"), *MEMCHECK)
     assert (result.status, result.cause, len(result.findings)) == (1, cause, 1)
     assert result.best["line"] == line_of(SOURCE, f"// {comment}")
     assert words in result.evidence
 
 
-@pytest.mark.parametrize("build", ["", "_debug", "_bare"])
-def test_correct_program_is_unchanged(checked_gpu, build):
+@pytest.mark.parametrize(
+    ("build", "tool"), [("", "all"), ("", "memcheck"), ("_debug", "memcheck"), ("_bare", "all")]
+)
+def test_correct_program_is_unchanged(checked_gpu, build, tool):
     command = program(*CASES, *CORRECT, build=build)
     plain = checked_gpu.plain(command)
-    result = checked_gpu.run(command)
-    assert (plain.returncode, result.status, result.findings) == (0, 0, [])
+    result = checked_gpu.run(command, "--tool", tool)
+    # Every thread of that kernel stores the same value.
+    findings = [item for item in result.findings if not item["kernel"].startswith("everyone(")]
+    assert (plain.returncode, result.status, findings) == (0, 0, [])
     assert result.stdout == plain.stdout
     covered = {fact["coverage"] for fact in result.facts("coverage")}
     partly = {"untraced-accesses", "foreign-pointer"}

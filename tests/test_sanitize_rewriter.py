@@ -366,3 +366,10 @@ def test_random_synchronisation_assembles(tmp_path, seed):
         for _ in range(14)
     ]
     assert not kernel(tmp_path, f"{OWN} again: {' '.join(steps)}", TILE, wishes=THREADS)[2]["gap"]
+
+
+def test_shadow_covers_only_the_arrays_when_a_line_comes_before_them(tmp_path):
+    (tmp_path / "k.ptx").write_text(
+        f'{HEAD}.file 1 "k.cu"\n.entry k() {{ {REGISTERS}\n.loc 1 1 0\n{TILE} {OWN} {STORE} ret; }}'
+    )
+    assert "%total_smem_size" not in rewrite(tmp_path / "k.ptx", tmp_path, wishes=THREADS)[0]

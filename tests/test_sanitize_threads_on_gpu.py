@@ -29,6 +29,8 @@ CASES = {
     "mbarrier": pair("mbarrier"),
     "named": pair("named"),
     "tally": pair("tally"),
+    "halves": pair("halves"),
+    "early_ticket": pair("early_ticket"),
     "in_place": (RACE, ["in_place"], "into a 262,144-byte buffer"),
     "graph": (RACE, ["in_place"], UNORDERED),
     "many_launches": (RACE, ["in_place"], UNORDERED),
@@ -44,6 +46,7 @@ CASES = {
     "absent": (MASK, ["absent"], "lanes 16-31 went past the call"),
     "deadlock": (MASK, ["deadlock"], "lanes 16-31 waited at a barrier"),
     "partial_sum": (MASK, ["partial_sum"], "which takes no part, and the value is stored"),
+    "slots": (MASK, ["slots"], "which takes no part"),
     "halo": (UNWRITTEN, ["halo"], "no thread of the block had written it"),
     "short_memset": (UNWRITTEN, ["add"], FRESH),
     "short_fill": (UNWRITTEN, ["add"], f"4,092 bytes into {FRESH}"),
@@ -132,3 +135,7 @@ def test_blocks_that_wait_for_each_other_all_run(checked_gpu, name, coverage):
 def test_what_is_not_followed_is_said_and_raises_no_alarm(checked_gpu, name, gap):
     result = checked_gpu.run(program(name))
     assert (result.findings, [fact["trouble"] for fact in result.facts("gap")]) == ([], [gap])
+
+
+def test_tiles_of_several_warps_raise_no_alarm(checked_gpu):
+    assert errors(checked_gpu.run(program("wide_tiles"))) == []

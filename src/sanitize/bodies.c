@@ -22,7 +22,8 @@ static void emit_statements(struct copy *copy) {
     const struct ptx_statement *at = copy->statements + 1;
     const struct ptx_statement *end =
         copy->statements + copy->origins->function->statements.count - 1;
-    while (at < end && at->kind == STATEMENT_TEXT && !ptx_brace_step(at))
+    while (at < end &&
+           (at->kind == STATEMENT_LOCATION || (at->kind == STATEMENT_TEXT && !ptx_brace_step(at))))
         at = emit_next(copy, at);
     if (copy->plan->marks)
         emit_thread_start(copy, at);

@@ -31,6 +31,10 @@ enum thread_flag {
     EXCUSED_FROM_WARP = 1 << 6,
     HAS_MET_LANES = 1 << 7,  /* in a shuffle or vote, since it last synchronised */
     NUMBERS_ITSELF = 1 << 8, /* the launch word has a cell of struct launch_tables instead */
+    HAS_NEWS = 1 << 9,       /* it has synchronised since it last wrote a flag */
+    /* The logarithm of how many lanes its __syncwarp calls have joined, since the last barrier */
+    REACH_SHIFT = 10,
+    REACH_BITS = 7 << REACH_SHIFT,
     THREAD_BITS_SHIFT = 14,
     KERNEL_SHIFT = 18
 };

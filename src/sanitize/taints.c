@@ -13,10 +13,12 @@ static const char *taint_of(const struct copy *copy, const struct ptx_operand *o
     return (const char *)(uintptr_t)found; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Masking and comparing are how code drops a value. */
+/* Comparing, and masking with a variable, are how code drops a value. */
 static bool passes_taint(const struct ptx_statement *statement) {
     enum ptx_op op = statement->mnemonic->op;
-    return op_is_pure(op) && op != OP_AND && op != OP_COMPARE;
+    return op_is_pure(op) && op != OP_COMPARE &&
+           (op != OP_AND ||
+            statement->operands[statement->operand_count - 1].kind == OPERAND_INTEGER);
 }
 
 /* Calls `visit` for the taint of each source. Gives whether there is any. */
@@ -89,10 +91,13 @@ static const char *emit_source_taint(struct copy *copy, const struct ptx_stateme
     return sum;
 }
 
-static void emit_store_test(struct copy *copy, const struct ptx_statement *store) {
+static void emit_store_test(struct copy *copy, const struct ptx_statement *store,
+                            const char *address_taint) {
     const char *done = new_label(copy);
     emit_guard_branch(copy, store, done);
     const char *taint = emit_source_taint(copy, store);
+    if (address_taint)
+        emit_maximum(copy, taint, address_taint);
     emit_branch_if(copy, done, "eq.u32", taint, 0);
     const char *site = number_text(copy, site_number(copy->sites, copy->origins, store, NULL));
     emit_runtime_call(copy,
@@ -105,8 +110,9 @@ void emit_taint(struct copy *copy, const struct ptx_statement *statement) {
         return;
     struct accesses accesses = accesses_of(statement);
     if (accesses.may_be_skipped && accesses.count && accesses.items->kind != ACCESS_READ &&
-        access_is_watched(copy, accesses.items) && each_source_taint(copy, statement, NULL, NULL))
-        emit_store_test(copy, statement);
+        access_is_watched(copy, accesses.items) &&
+        (taint_of(copy, accesses.items->address) || each_source_taint(copy, statement, NULL, NULL)))
+        emit_store_test(copy, statement, taint_of(copy, accesses.items->address));
     uint32_t count;
     const struct ptx_operand *results = results_of(statement, &count);
     const char *taint = NULL;

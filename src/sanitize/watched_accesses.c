@@ -52,8 +52,10 @@ static enum record_kind kind_of(const struct copy *copy, const struct watched_ac
 static uint32_t code_of(struct copy *copy, const struct watched_access *watched) {
     const struct access *access = &watched->access;
     unsigned marks = marks_of(copy->plan, watched->statement);
+    /* An atomic `and` clears bits, whatever they were. */
     bool needs_written = access->kind != ACCESS_WRITE && !(marks & MARK_MAY_BE_DROPPED) &&
-                         !ptx_has(watched->statement->mnemonic, MOD_EXCH);
+                         !ptx_has(watched->statement->mnemonic, MOD_EXCH) &&
+                         !strstr(watched->statement->mnemonic->text, ".and.");
     /* What a copy of a part would have read is not known. */
     bool is_quiet = access->kind == ACCESS_READ && (marks & MARK_CANNOT_RACE || access->length);
     return kind_of(copy, watched) | (uint32_t)__builtin_ctz(access->bytes) << CODE_SIZE_SHIFT |

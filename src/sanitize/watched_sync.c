@@ -45,15 +45,16 @@ static void emit_with_lanes(struct copy *copy, const struct ptx_statement *origi
         emit_shuffle_taint(copy, original, lanes);
     emit_statement(copy, call);
     if (original->mnemonic->op == OP_WARP_BARRIER) {
-        emit_runtime_call(copy, (struct runtime_call){OFTEN,
-                                                      "warp_time",
-                                                      "ii",
-                                                      {lanes ? lanes : "-1", "%gw_time"},
-                                                      one_word("%gw_time")});
-        emit(copy, "mov.b32 %%gw_warp_time, %%gw_time; and.b32 %%gw_flags, %%gw_flags, %d;",
-             ~HAS_MET_LANES);
+        emit_runtime_call(copy,
+                          (struct runtime_call){OFTEN,
+                                                "sync_warp",
+                                                "iiii",
+                                                {lanes ? operand_text(copy, call->operands) : "-1",
+                                                 lanes ? lanes : "-1", "%gw_time", "%gw_flags"},
+                                                {{"%gw_time", "%gw_flags"}, 2}});
+        emit(copy, "mov.b32 %%gw_warp_time, %%gw_time;");
     } else {
-        emit(copy, "or.b32 %%gw_flags, %%gw_flags, %d;", HAS_MET_LANES);
+        emit(copy, "or.b32 %%gw_flags, %%gw_flags, %d;", HAS_MET_LANES | HAS_NEWS);
     }
 }
 
@@ -107,6 +108,20 @@ static void emit_lock_state(struct copy *copy, const struct ptx_statement *atomi
                                  : KIND_FENCED_GPU);
 }
 
+/* Anything but a plain fence or a read tells other threads how far this one has come. */
+static void emit_signal(struct copy *copy, const struct ptx_statement *statement,
+                        struct ordering ordering) {
+    enum ptx_op op = statement->mnemonic->op;
+    if (!(ordering.is_atomic || ordering.releases) || op == OP_HINT || op == OP_LOAD ||
+        (copy->origins->function->is_kernel && !(copy->plan->kernel_needs & NEEDS_OWN_NUMBER)))
+        return;
+    const char *done = new_label(copy);
+    emit_branch_if(copy, done, "eq.u32",
+                   emit_value(copy, WIDTH_32, "and.b32", "%%gw_flags, %d", HAS_NEWS), 0);
+    emit_runtime_call(copy, (struct runtime_call){RARE, "signal", "t", .result = NEW_CLOCK});
+    emit(copy, "%s:", done);
+}
+
 static void emit_ordered(struct copy *copy, const struct ptx_statement *statement,
                          struct ordering ordering) {
     if (ordering.closes_group || ordering.waits)
@@ -123,6 +138,7 @@ static void emit_ordered(struct copy *copy, const struct ptx_statement *statemen
             copy,
             (struct runtime_call){
                 RARE, "release", "ti", {number_text(copy, !ordering.is_for_block)}, NEW_CLOCK});
+    emit_signal(copy, statement, ordering);
     if (ordering.acquires)
         emit_runtime_call(copy, (struct runtime_call){OFTEN, "acquire", .types = "t"});
     emit_accesses_watch(copy, statement);

@@ -46,6 +46,7 @@ static _Thread_local struct {
 #define active_lanes() (1U << special.laneid)
 #define ballot(lanes, holds) ((holds) ? (lanes)&active_lanes() : 0)
 #define block_barrier()
+#define fence_gpu()
 
 /* What lane 0 gave last */
 static uint value_in_lane(uint lanes, uint value, uint lane) {
@@ -135,6 +136,10 @@ void play_access(struct player player, struct played_access access) {
 
 void play_release(struct player player, bool to_gpu) {
     set_clock(player, gpuwhy_release(AS(player), to_gpu));
+}
+
+void play_signal(struct player player) {
+    set_clock(player, gpuwhy_signal(AS(player)));
 }
 
 void play_acquire(struct player player) {

@@ -43,6 +43,7 @@ struct played_access {
 void play_start(struct played_launch *launch);
 void play_access(struct player player, struct played_access access);
 void play_release(struct player player, bool to_gpu);
+void play_signal(struct player player);
 void play_acquire(struct player player);
 void play_copies(struct player player, bool closes, uint32_t left);
 /* Of the block's first `count` threads. Those from `split` on are at another barrier. */

@@ -125,6 +125,7 @@ TEST(a_fence_must_be_wide_enough_and_its_reader_must_acquire) {
         write_word(who(0, 0), BUFFER, KIND_PLAIN, 1);
         if (fence)
             play_release(who(0, 0), fence == 2);
+        play_signal(who(0, 0));
         if (acquires)
             play_acquire(who(block, 40));
         read_word(who(block, 40), BUFFER);
@@ -139,11 +140,35 @@ TEST(a_fence_releases_what_its_block_did_before_a_barrier_and_no_more) {
         play_barrier(&launch, 0, 64, 64);
         write_word(who(0, 50), BUFFER + 4, KIND_PLAIN, 1);
         play_release(who(0, 0), true);
+        play_signal(who(0, 0));
         play_acquire(who(1, 0));
         play_barrier(&launch, 1, 64, 64);
         read_word(who(1, 63), BUFFER + 4 * is_late);
         assert_int_equal(finish(64), is_late << TROUBLE_RACE);
     }
+}
+
+TEST(a_flag_speaks_for_other_threads_only_after_a_barrier) {
+    for (uint32_t waits = 0; waits < 2; waits++) {
+        start(2, 64, CHECKS_RACES, 0);
+        write_word(who(0, 50), BUFFER, KIND_PLAIN, 1);
+        play_release(who(0, 50), true);
+        if (waits)
+            play_barrier(&launch, 0, 64, 64);
+        play_signal(who(0, 0));
+        play_acquire(who(1, 0));
+        read_word(who(1, 0), BUFFER);
+        assert_int_equal(finish(64), !waits << TROUBLE_RACE);
+    }
+}
+
+TEST(an_older_launch_gives_way_to_a_newer_and_says_so) {
+    start(1, 2, CHECKS_RACES, 0);
+    for (uint32_t thread = 0; thread < 2; thread++)
+        launch.all[0][thread].fixed[2] = NUMBERED_BY_HOST | (2 - thread);
+    write_word(who(0, 0), BUFFER, KIND_PLAIN, 1);
+    write_word(who(0, 1), BUFFER, KIND_PLAIN, 2);
+    assert_int_equal(finish(2), 1 << GAP_OVERLAP);
 }
 
 TEST(two_writes_are_judged_by_their_kinds_and_values) {
@@ -212,6 +237,8 @@ int run_thread_tests(void) {
         cmocka_unit_test(every_report_is_a_race_and_one_block_of_words_misses_none),
         cmocka_unit_test(a_fence_must_be_wide_enough_and_its_reader_must_acquire),
         cmocka_unit_test(a_fence_releases_what_its_block_did_before_a_barrier_and_no_more),
+        cmocka_unit_test(a_flag_speaks_for_other_threads_only_after_a_barrier),
+        cmocka_unit_test(an_older_launch_gives_way_to_a_newer_and_says_so),
         cmocka_unit_test(two_writes_are_judged_by_their_kinds_and_values),
         cmocka_unit_test(a_copy_is_over_once_its_thread_has_waited_before_a_barrier),
         cmocka_unit_test(each_block_starts_with_unwritten_shared_memory),

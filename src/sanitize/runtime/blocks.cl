@@ -178,7 +178,7 @@ uint4 gpuwhy_depart(THREAD_PARAMETERS, uint code, uint site, uint barriers) {
     uint latest = block->latest[barriers % 2];
     me->time = me->barrier_time = (latest > me->barrier_time ? latest : me->barrier_time) + 1;
     /* A compare-and-swap that claimed something for good was no lock. */
-    me->flags &= ~(HAS_MET_LANES | LOCK_BITS);
+    me->flags = (me->flags & ~(HAS_MET_LANES | REACH_BITS | LOCK_BITS)) | HAS_NEWS;
     return clock_of(me);
 }
 

@@ -62,3 +62,7 @@ INLINE uint value_in_lane(uint lanes, uint value, uint lane) {
 INLINE void block_barrier(void) {
     __asm__ volatile("bar.sync 0;" ::: "memory");
 }
+
+INLINE void fence_gpu(void) {
+    __asm__ volatile("membar.gl;" ::: "memory");
+}

@@ -47,7 +47,7 @@ INLINE bool is_over(const struct thread *me, ulong old, ulong mine, bool shared)
     uint mask = time_mask_in(me, shared);
     uint apart = (uint)(old ^ mine);
     uint time = (uint)old & mask;
-    return apart <= mask || (apart >> 5 <= mask && time < me->warp_time) ||
+    return apart <= mask || (apart >> reach_in(me->flags) <= mask && time < me->warp_time) ||
            ((shared || apart >> thread_bits(me) <= mask) && time < me->barrier_time);
 }
 

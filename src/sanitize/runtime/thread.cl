@@ -35,6 +35,10 @@ INLINE uint thread_bits(const struct thread *me) {
     return me->flags >> THREAD_BITS_SHIFT & 15;
 }
 
+INLINE uint reach_in(uint flags) {
+    return (flags & REACH_BITS) >> REACH_SHIFT;
+}
+
 /* In the grid, with the block's number above thread_bits(). */
 INLINE uint grid_number(const struct thread *me) {
     return me->who >> __builtin_popcount(me->time_mask);

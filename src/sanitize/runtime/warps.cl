@@ -49,15 +49,23 @@ uint2 gpuwhy_meet(THREAD_PARAMETERS, uint mask, uint site) {
     return (uint2){mask & ~stuck, present};
 }
 
-/* Gives the time after __syncwarp, which is past that of all the lanes. */
-uint gpuwhy_warp_time(uint lanes, uint time) {
-    if (!lanes)
-        return time + 1;
-    uint latest = 0;
+INLINE uint most_among(uint lanes, uint value) {
+    uint most = 0;
 #pragma nounroll
-    for (uint later; (later = ballot(lanes, time > latest));)
-        latest = value_in_lane(lanes, time, (uint)__builtin_ctz(later));
-    return latest + 1;
+    for (uint greater; (greater = ballot(lanes, value > most));)
+        most = value_in_lane(lanes, value, (uint)__builtin_ctz(greater));
+    return most;
+}
+
+/* Gives the time after __syncwarp, which is past that of all the lanes, and the flags. */
+uint2 gpuwhy_sync_warp(uint mask, uint lanes, uint time, uint flags) {
+    uint reach = 5;
+    if (lanes && ~mask) {
+        uint own = bits_for((__builtin_ctz(mask) ^ (31 - __builtin_clz(mask))) + 1);
+        reach = most_among(lanes, own > reach_in(flags) ? own : reach_in(flags));
+    }
+    return (uint2){(lanes ? most_among(lanes, time) : time) + 1,
+                   (flags & ~(HAS_MET_LANES | REACH_BITS)) | reach << REACH_SHIFT | HAS_NEWS};
 }
 
 /* Source: shfl.sync in NVIDIA's PTX ISA 9.0. */

@@ -280,7 +280,7 @@ static void run_correct(int *a, int *b) {
     aligning<<<1, 1>>>((char *)b, 3999, a + 1);
     alternating<<<1, 1>>>(a, b, 1);
     unsigned char *odd;
-    CHECK(cudaMalloc(&odd, 1005));
+    CHECK(cudaMalloc(&odd, 1005)); CHECK(cudaMemset(odd, 0, 1005));
     last_byte<<<1, 1>>>(odd, 1004);
     fused<<<1, 32>>>((float *)a, b, 1.1f, 3.3f);
     recursing<<<1, 1>>>(b, 9, a + 70);

@@ -129,6 +129,33 @@ KERNEL(largest) {
     } while (old != assumed);
 }
 
+KERNEL(halves) {
+    __shared__ int lanes[32];
+    lanes[T] = data[T];  // halves store
+    __syncwarp(T < 16 ? 0x0000ffff : 0xffff0000);
+    out[T] = lanes[T ^ (bug ? 16 : 8)];  // halves load
+}
+
+KERNEL(early_ticket) {
+    __shared__ bool is_last;
+    data[blockIdx.x * blockDim.x + T] = T;  // early_ticket store
+    __threadfence();
+    if (!bug) __syncthreads();
+    if (!T) is_last = atomicAdd(out, 1) == gridDim.x - 1;
+    __syncthreads();
+    for (int i = 0; is_last && i < gridDim.x; i++) out[1 + T] += data[i * blockDim.x + T];  // early_ticket load
+}
+
+KERNEL(slots) {
+    unsigned kept = __ballot_sync(ALL, T % 3);
+    if (T % 3) atomicMax(&out[(__shfl_sync(kept, T, bug ? 0 : 1) + T) & 63], 1);  // slots
+}
+
+KERNEL(wide_tiles) {
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    out[T] = cg::reduce(tile, data[T], cg::plus<int>());
+}
+
 KERNEL(tally) {
     __shared__ int sum;
     if (!T) sum = 0;
@@ -405,6 +432,7 @@ bool run(const char *name, bool bug) {
     LAUNCH(early, 1, 128) LAUNCH(outside, 1, 32) LAUNCH(absent, 1, 32) LAUNCH(deadlock, 1, 32)
     LAUNCH(partial_sum, 1, 32) LAUNCH(both_sides, 1, 32) LAUNCH(groups, 1, 100) LAUNCH(halo, 1, 128)
     LAUNCH(full_shared, 1, 64, 48 << 10) LAUNCH(tally, 1, 256) LAUNCH(hoisted, 1, 64) LAUNCH(claim, 1, 128)
+    LAUNCH(halves, 1, 32) LAUNCH(early_ticket, 20, 128) LAUNCH(slots, 1, 32) LAUNCH(wide_tiles, 2, 256)
     int processors, threads, shared;
     cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0);
     cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, 0);
