@@ -140,7 +140,9 @@ def test_fault_in_a_rewritten_kernel_has_its_line(checked_gpu):
 def test_healthy_framework_is_unchanged(checked_gpu, name):
     result = checked_gpu.run(job(name), env=SHARE_THE_GPU)
     plain = checked_gpu.plain(job(name), env=SHARE_THE_GPU)
-    assert (result.status, result.stdout, result.findings) == (0, plain.stdout, [])
+    # Triton has several threads store one value, which gets a note.
+    alarms = [finding for finding in result.findings if finding["severity"] != "note"]
+    assert (result.status, result.stdout, alarms) == (0, plain.stdout, [])
     assert sum(fact["guarded"] for fact in result.facts("guarding")) > 1
 
 

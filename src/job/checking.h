@@ -57,4 +57,6 @@ void add_trouble(const struct process *process, const struct ring_violations *vi
 void add_known_gaps(const struct process *process, struct facts *facts);
 
 /* coverage_facts.c */
+/* An autotuner's kernels share their names, so each is listed once. */
+void count_kernel(struct fact *fact, const struct ring *ring, uint32_t number);
 void add_coverage(const struct process *process, struct facts *facts);

@@ -19,6 +19,14 @@ static uint64_t launches_with(const struct ring_checked_kernel *kernel, enum cov
                                          : kernel->launches[coverage];
 }
 
+void count_kernel(struct fact *fact, const struct ring *ring, uint32_t number) {
+    fact_add_to(fact, F_KERNEL_COUNT, 1);
+    AUTO_FREE char *name =
+        fact_text_at(fact, F_KERNELS, MOST_NAMED - 1) ? NULL : checked_kernel_name(ring, number);
+    if (name && !fact_lists(fact, F_KERNELS, name))
+        fact_append_text(fact, F_KERNELS, name);
+}
+
 static void add_level(const struct process *process, enum coverage coverage, struct facts *facts) {
     const struct ring *ring = process->ring;
     struct fact *fact = NULL;
@@ -32,16 +40,12 @@ static void add_level(const struct process *process, enum coverage coverage, str
             continue;
         fact = fact ? fact : process_fact(process, FACT_COVERAGE, facts);
         fact_set_text(fact, F_COVERAGE, know_coverage(coverage)->name);
-        fact_add_to(fact, F_KERNEL_COUNT, 1);
+        count_kernel(fact, ring, i);
         fact_add_to(fact, F_LAUNCHES, (int64_t)(launches & INT64_MAX >> 16));
 
         if (binary && *binary && !fact_lists(fact, F_LIBRARIES, binary) &&
             !fact_text_at(fact, F_LIBRARIES, MOST_NAMED - 1))
             fact_append_text(fact, F_LIBRARIES, binary);
-        AUTO_FREE char *name =
-            fact_integer(fact, F_KERNEL_COUNT) <= MOST_NAMED ? checked_kernel_name(ring, i) : NULL;
-        if (name)
-            fact_append_text(fact, F_KERNELS, name);
     }
 }
 

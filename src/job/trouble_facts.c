@@ -20,12 +20,7 @@ static void add_gap(const struct process *process, uint32_t kernel, enum trouble
     struct fact *fact = facts_with_text(facts, FACT_GAP, F_TROUBLE, row.name);
     fact = fact ? fact : process_fact(process, FACT_GAP, facts);
     fact_set_text(fact, F_TROUBLE, row.name);
-    fact_add_to(fact, F_KERNEL_COUNT, 1);
-    AUTO_FREE char *name = fact_integer(fact, F_KERNEL_COUNT) <= MOST_NAMED
-                               ? checked_kernel_name(process->ring, kernel)
-                               : NULL;
-    if (name)
-        fact_append_text(fact, F_KERNELS, name);
+    count_kernel(fact, process->ring, kernel);
 }
 
 void add_known_gaps(const struct process *process, struct facts *facts) {

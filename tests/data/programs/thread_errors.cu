@@ -438,9 +438,10 @@ bool run(const char *name, bool bug) {
     cudaDeviceGetAttribute(&threads, cudaDevAttrMaxThreadsPerMultiProcessor, 0);
     LAUNCH(all_resident, processors * (threads / 512), 512)
     CASE(no_shared_to_spare) {
-        int each = 0;
-        for (shared = 48 << 10; each < threads / 256; shared -= 128)
-            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, all_resident, 256, shared - 128);
+        int each = threads / 256, reserved;
+        cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerMultiprocessor, 0);
+        cudaDeviceGetAttribute(&reserved, cudaDevAttrReservedSharedMemoryPerBlock, 0);
+        shared = shared / each / 128 * 128 - reserved - 16;
         return all_resident<<<processors * each, 256, shared>>>(data, out, bug), true;
     }
     CASE(managed) {
