@@ -311,6 +311,7 @@ def test_read_needs_no_record_if_no_write_shares_its_barriers(tmp_path, body, re
     assert [not code & QUIET for code in read_codes(tmp_path, body)] == [recorded]
 
 
+SWAP = "add.s32 %r5, %r2, 8; atom.shared.cas.b32 %r4, [%r5], %r3, 1;"
 FIRST = "ld.shared.u32 %r3, [tile];"
 SUM, IS_FIVE = f"{FIRST} add.s32 %r3, %r3, 1;", f"{FIRST} setp.eq.u32 %p2, %r3, 5;"
 
@@ -327,6 +328,8 @@ SUM, IS_FIVE = f"{FIRST} add.s32 %r3, %r3, 1;", f"{FIRST} setp.eq.u32 %p2, %r3, 
         (f"{SUM} atom.shared.cas.b32 %r4, [tile], %r3, 1;", False, True),
         (f"{IS_FIVE} @%p2 atom.shared.max.u32 %r4, [tile], 1;", False, True),
         (f"atom.shared.max.u32 %r4, [tile], 1; {IS_FIVE} @%p2 ret;", True, True),
+        (f"ld.shared.u32 %r3, [%r2+8]; {SWAP}", False, True),
+        (f"ld.shared.u32 %r3, [%r2+4]; {SWAP}", True, True),
         ("ld.shared.v2.u32 {%r3, %r4}, [%r2];", True, False),
     ],
 )
@@ -340,6 +343,9 @@ def test_read_that_may_be_thrown_away(tmp_path, body, recorded, must_be_written)
     [
         ("", 64),
         ("atom.global.add.u32 %r3, [%d1], 0;", 32),
+        ("atom.global.add.u32 %r3, [%d1], 1;", 64),
+        ("atom.global.cas.b32 %r3, [%d1], %r1, %r1;", 32),
+        ("atom.global.cas.b32 %r3, [%d1], %r3, %r1;", 64),
         ("ld.volatile.global.u32 %r4, [%d1]; shfl.sync.idx.b32 %r3, %r4, 0, 31, -1;", 32),
         (f"atom.global.add.u32 %r4, [%d1], 0; st.shared.u32 [tile], %r4; bar.sync 0; {FIRST}", 32),
     ],
@@ -373,3 +379,13 @@ def test_shadow_covers_only_the_arrays_when_a_line_comes_before_them(tmp_path):
         f'{HEAD}.file 1 "k.cu"\n.entry k() {{ {REGISTERS}\n.loc 1 1 0\n{TILE} {OWN} {STORE} ret; }}'
     )
     assert "%total_smem_size" not in rewrite(tmp_path / "k.ptx", tmp_path, wishes=THREADS)[0]
+
+
+def test_flag_that_a_called_function_polls_is_a_flag_for_its_writer(tmp_path):
+    wait = """.func wait(.param .u64 flag) { .reg .b64 %f; .reg .b32 %v; .reg .pred %p;
+        ld.param.u64 %f, [flag];
+        again: atom.add.u32 %v, [%f], 0; setp.eq.u32 %p, %v, 0; @%p bra again; ret; }"""
+    body = """{ .param .u64 f; st.param.u64 [f], %d1; call wait, (f); }
+        membar.gl; st.volatile.global.u32 [%d1+4], 1;"""
+    ptx = kernel(tmp_path, body, wait, wishes=THREADS)[0]
+    assert "call (gw_result), gpuwhy_signal" in ptx[ptx.index("membar.gl") :]

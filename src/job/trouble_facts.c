@@ -1,10 +1,6 @@
 /* What the checks of threads found in one process, and what they had to leave out. */
 #include "job/checking.h"
 
-enum {
-    MOST_NAMED = 20
-};
-
 void add_sanitizing(const struct check_options *options, struct facts *facts) {
     struct fact *fact = facts_add(facts, FACT_SANITIZING);
     for (unsigned i = 0; i < THREAD_TOOL_COUNT; i++)

@@ -84,7 +84,7 @@ static bool exchange(const char *data, size_t size, const char *binary,
     for (size_t i = 0; i < ANSWER_TEXTS; i++)
         total += head.sizes[i];
     module->kernels = malloc(total);
-    module->detached = calloc(head.kernel_count + 1, sizeof(void *));
+    module->detached = calloc(head.kernel_count + 1, sizeof *module->detached);
     if (!module->kernels || !module->detached || !transfer(fd, module->kernels, total, false))
         return false;
     module->head = head;

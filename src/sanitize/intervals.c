@@ -63,8 +63,9 @@ static void note_accesses(const struct flow *flow, struct function_plan *plans,
 
 void survey_intervals(struct flow *flow, struct function_plan *plans) {
     struct intervals intervals = {0};
-    while (intervals.segments.count < flow->blocks.count)
+    do
         add_segment(&intervals);
+    while (intervals.segments.count < flow->blocks.count);
     for (uint32_t place = 0; place < flow->order_count; place++) {
         uint32_t segment = flow->order[place];
         const struct block *block = block_at(flow, segment);

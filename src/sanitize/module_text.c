@@ -26,10 +26,9 @@ static uint64_t register_limit(const struct rewriting *rewriting,
         (uint64_t)json_integer_value(json_object_get(rewriting->registers, function->name));
     bool is_watched = is_twin && plan->is_watched;
     if (!used)
-        return !is_watched              ? 0
-               : plan->waits_for_blocks ? FULL_OCCUPANCY_REGISTERS
-               : function->most_threads ? 0
-                                        : MOST_FOR_ANY_BLOCK;
+        return !is_watched || function->most_threads ? 0
+               : plan->waits_for_blocks              ? FULL_OCCUPANCY_REGISTERS
+                                                     : MOST_FOR_ANY_BLOCK;
     uint64_t limit =
         round_up(used < FULL_OCCUPANCY_REGISTERS ? FULL_OCCUPANCY_REGISTERS : used, REGISTER_UNIT);
     uint64_t wanted = round_up(used + WATCHING_REGISTERS, REGISTER_UNIT);

@@ -111,14 +111,26 @@ static void find_uses(struct survey *survey) {
         survey->uses[input_of(flow, node, 0)] |= USE_LACKS_PART;
 }
 
+static const struct node *constant_at(const struct flow *flow, const struct node *node,
+                                      uint32_t which) {
+    const struct node *input = node_at(flow, input_of(flow, node, which));
+    while (input->op == OP_MOVE && !input->number)
+        input = node_at(flow, input_of(flow, input, 0));
+    return input->op == OP_CONSTANT ? input : NULL;
+}
+
 static uint64_t address_key(const struct flow *flow, const struct node *node) {
-    uint32_t address = input_of(flow, node, 0);
-    while (node_at(flow, address)->op == OP_CONVERT_ADDRESS ||
-           (node_at(flow, address)->op == OP_MOVE && !node_at(flow, address)->number))
-        address = input_of(flow, node_at(flow, address), 0);
-    const struct node *source = node_at(flow, address);
-    return hash_pair(source->op == OP_ADDRESS_OF ? (uintptr_t)source->variable : address,
-                     (uint64_t)node->number);
+    uint64_t offset = (uint64_t)node->number;
+    const struct node *source = node_at(flow, input_of(flow, node, 0));
+    for (;; source = node_at(flow, input_of(flow, source, 0))) {
+        const struct node *step = source->op == OP_ADD ? constant_at(flow, source, 1) : NULL;
+        if (!step && source->op != OP_CONVERT_ADDRESS && (source->op != OP_MOVE || source->number))
+            break;
+        offset += step ? (uint64_t)step->number : 0;
+    }
+    return source->op == OP_ADDRESS_OF
+               ? hash_pair((uintptr_t)source->variable, offset + (uint64_t)source->number)
+               : hash_pair((uintptr_t)source, offset);
 }
 
 static bool is_single_access(const struct node *node) {
@@ -168,6 +180,20 @@ static unsigned memories_of(const struct survey *survey, const struct node *node
                                     : 0;
 }
 
+/* Drawing a number, or trying a compare-and-swap again with the new value, waits for nobody. */
+static bool makes_progress(const struct flow *flow, const struct node *node) {
+    if (node->op != OP_ATOMIC || node->input_count < 2)
+        return false;
+    const struct ptx_mnemonic *atomic = node->statement->mnemonic;
+    const struct node *constant = constant_at(flow, node, 1);
+    if (strstr(atomic->text, ".add"))
+        return constant && constant->number;
+    const struct node *expected = node_at(flow, input_of(flow, node, 1));
+    while (expected->op == OP_MOVE)
+        expected = node_at(flow, input_of(flow, expected, 0));
+    return ptx_has(atomic, MOD_CAS) && (expected->op == OP_PHI || expected == node);
+}
+
 /* A volatile word that is tested is taken for a flag. In shared memory it must be tested again and
  * again, as the steps of a warp's search for the largest are volatile and tested too. */
 static void note_poll(struct survey *survey, const struct node *node) {
@@ -182,7 +208,8 @@ static void note_poll(struct survey *survey, const struct node *node) {
     survey->polled_memories |= memories;
     if (awaits && !ordering.is_atomic)
         survey->awaited_memories |= memories;
-    if ((awaits || repeats(survey->flow, node)) && memories & IN_GLOBAL_MEMORY)
+    if ((awaits || repeats(survey->flow, node)) && memories & IN_GLOBAL_MEMORY &&
+        !makes_progress(survey->flow, node))
         survey->plans[survey->flow->frames.items->function->number].waits_for_blocks = true;
 }
 
@@ -198,16 +225,9 @@ static bool is_flag(const struct survey *survey, const struct node *node) {
     uint32_t origin = fixed_origin(survey, node);
     return ordering_of(node->statement).is_volatile &&
            memories_of(survey, node) &
-               (survey->awaited_memories |
-                (origin ? number_map_get(&survey->polled, origin) : survey->polled_memories));
-}
-
-static const struct node *constant_at(const struct flow *flow, const struct node *node,
-                                      uint32_t which) {
-    const struct node *input = node_at(flow, input_of(flow, node, which));
-    while (input->op == OP_MOVE && !input->number)
-        input = node_at(flow, input_of(flow, input, 0));
-    return input->op == OP_CONSTANT ? input : NULL;
+               (survey->awaited_memories | (origin ? number_map_get(&survey->polled, origin) |
+                                                         number_map_get(&survey->polled, 0)
+                                                   : survey->polled_memories));
 }
 
 static bool takes_lock(const struct flow *flow, const struct node *node) {

@@ -153,7 +153,7 @@ void play_copies(struct player player, bool closes, uint32_t left) {
 void play_barrier(struct played_launch *launch, uint32_t block, uint32_t count, uint32_t split) {
     uint passed = 0;
     for (uint32_t i = 0; i < 2 * count; i++) {
-        struct player player = {launch, block, i % count};
+        struct player player = {launch, block, i < count ? i : i - count};
         uint site = player.thread < split ? 1 : 2;
         if (i < count)
             passed = gpuwhy_arrive(AS(player), ALIGNED_BARRIER | site);

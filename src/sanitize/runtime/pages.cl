@@ -80,7 +80,7 @@ COLD uint gpuwhy_claim(ulong address, uint count, ulong wanted) {
             return (slot * GENERATIONS + (uint)tag % GENERATIONS) | (has_tried ? displaced : 0);
         displaced |= SAME_PAGE((uint)tag, (uint)wanted) ? 0 : WAS_DISPLACED;
     }
-    return NO_PAGE;
+    return NO_PAGE | displaced;
 }
 
 INLINE uint find_page(const struct thread *me, struct shadow_area area, ulong address) {

@@ -52,7 +52,7 @@ INLINE bool is_over(const struct thread *me, ulong old, ulong mine, bool shared)
 }
 
 INLINE bool may_conflict(const struct thread *me, ulong old, ulong mine, bool shared) {
-    return is_current(old, mine, shared) && BYTES(old) & BYTES(mine) &&
+    return is_current(old, mine, shared) && BYTES(old & mine) &&
            !is_over(me, old, mine, shared) &&
            !(KIND(old) == KIND_ATOMIC_GPU && KIND(mine) == KIND_ATOMIC_GPU);
 }
