@@ -18,7 +18,7 @@ void gpuwhy_judge(volatile struct question *question) {
     ulong size = question->bounds.size;
     if (!question->is_made || (long)(size & size << (63 - DENIED_SHIFT - question->kind)) < 0 ||
         room_after(question, question->bytes) < 0)
-        gpuwhy_tell(question);
+        tell(question, false);
 }
 
 /* The bounds and the note of the buffer that a pointer is of. */

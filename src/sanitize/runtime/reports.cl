@@ -17,7 +17,7 @@ typedef const volatile struct question *asked;
 #define TALLY ((global struct tally *)question->tally)
 #define PAGE ((volatile global struct violation_page *)TALLY->page)
 
-INLINE void describe(asked question, uint row) {
+INLINE void describe(asked question, uint row, bool is_of_threads) {
     volatile global struct violation *violation = &PAGE->violations[row];
     violation->address = question->address;
     violation->bytes = question->bytes;
@@ -29,17 +29,20 @@ INLINE void describe(asked question, uint row) {
     violation->thread[0] = SPECIAL(tid_x);
     violation->thread[1] = SPECIAL(tid_y);
     violation->thread[2] = SPECIAL(tid_z);
-    violation->grid_size[0] = SPECIAL(nctaid_x);
-    violation->grid_size[1] = SPECIAL(nctaid_y);
-    violation->block_size[0] = SPECIAL(ntid_x);
-    violation->block_size[1] = SPECIAL(ntid_y);
+    if (is_of_threads) {
+        violation->grid_size[0] = SPECIAL(nctaid_x);
+        violation->grid_size[1] = SPECIAL(nctaid_y);
+        violation->block_size[0] = SPECIAL(ntid_x);
+        violation->block_size[1] = SPECIAL(ntid_y);
+    }
     __nvvm_membar_sys();
     violation->key = question->key;
     __nvvm_membar_sys();
     PAGE->has_news = 1;
 }
 
-COLD void gpuwhy_tell(asked question) {
+/* Each register that the memory checker's copy takes is spilled in some kernel's loop. */
+INLINE void tell(asked question, bool is_of_threads) {
     uint row = 0;
 #pragma nounroll
     for (;; row++) {
@@ -51,11 +54,11 @@ COLD void gpuwhy_tell(asked question) {
         if (!found)
             found = __sync_val_compare_and_swap(&TALLY->keys[row], 0, question->key);
         if (!found)
-            describe(question, row);
+            describe(question, row, is_of_threads);
         if (!found || found == question->key)
             break;
     }
-    if (TROUBLE_IN_KEY(question->key) && ((volatile global ulong *)TALLY->counts)[row] >= MOST_COUNTED)
+    if (is_of_threads && ((volatile global ulong *)TALLY->counts)[row] >= MOST_COUNTED)
         return;
     /* The host reads the exact count later. This one is for a process that dies first. */
     ulong count = __sync_fetch_and_add(&TALLY->counts[row], 1) + 1;

@@ -65,6 +65,10 @@ INLINE uint lanes_in_warp(uint thread) {
     return count < 32 ? (1U << count) - 1 : ~0U;
 }
 
+COLD void gpuwhy_tell(asked question) {
+    tell(question, true);
+}
+
 INLINE void report(ulong tally, ulong key, ulong address, uint detail, uint other_block,
                         uint other_thread) {
     volatile struct question question;
