@@ -48,7 +48,7 @@ set_source_files_properties(src/lint/compilers.c PROPERTIES OBJECT_DEPENDS "${pr
                             COMPILE_OPTIONS "-Wa,-I${PROJECT_SOURCE_DIR}/src/lint")
 target_link_libraries(core PUBLIC ${static_libraries} ${shared_libraries} Threads::Threads ${CMAKE_DL_LIBS} m)
 if(GPUWHY_SANITIZE)
-    target_compile_options(core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_compile_options(core PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(core PUBLIC -fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 

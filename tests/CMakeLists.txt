@@ -74,14 +74,23 @@ add_dependencies(helpers unit_tests fake_nvml loader_user script_linked script_p
 # The PTX serves GPUs that have no machine code here.
 set(portable -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90)
 set(lines -lineinfo)
+set(GPUWHY_CUDA_HELPERS "" CACHE PATH "The helpers of another build, to copy instead of running nvcc")
+add_custom_target(gpu_helpers)
 function(add_cuda output source)
     get_filename_component(source ${source} ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
-    add_custom_command(
-        OUTPUT ${out}/${output} DEPENDS ${source}
-        COMMAND ${CUDA_ROOT}/bin/nvcc -O3 ${lines} -L${CUDA_ROOT}/lib ${ARGN}
-                ${source} -o ${out}/${output} VERBATIM)
+    set(command ${CUDA_ROOT}/bin/nvcc -O3 ${lines} -L${CUDA_ROOT}/lib ${ARGN} ${source} -o)
+    if(GPUWHY_CUDA_HELPERS)
+        set(source ${GPUWHY_CUDA_HELPERS}/${output})
+        set(command ${CMAKE_COMMAND} -E copy ${source})
+    endif()
+    add_custom_command(OUTPUT ${out}/${output} DEPENDS ${source} COMMAND ${command} ${out}/${output} VERBATIM)
     add_custom_target(cuda_${output} DEPENDS ${out}/${output})
-    add_dependencies(helpers cuda_${output})
+    # These are slow to compile, and of no use without a GPU.
+    if(output MATCHES "^(memory|thread)_errors[a-z_]*$")
+        add_dependencies(gpu_helpers cuda_${output})
+    else()
+        add_dependencies(helpers cuda_${output})
+    endif()
 endfunction()
 file(MAKE_DIRECTORY ${out})
 

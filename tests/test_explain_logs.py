@@ -71,6 +71,7 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
+@pytest.mark.slow
 def test_logs_as_people_save_them(form):
     causes = {}
     for label in LABELS:

@@ -63,6 +63,7 @@ def test_compilers_output_assembles(path, tmp_path):
 
 
 @pytest.mark.parametrize("library", ["libcurand.so.10", "libnvjpeg.so.13"])
+@pytest.mark.slow
 def test_toolkit_libraries_assemble(library, tmp_path):
     """The smallest modules, up to 1.5 MB: ptxas takes minutes over all of them."""
     path = NVCC.parent.parent / "lib" / library
@@ -236,6 +237,7 @@ OWN = "mov.u32 %r2, tile; mad.lo.s32 %r2, %r1, 4, %r2;"
 STORE, LOAD = "st.shared.u32 [%r2], %r1;", "ld.shared.u32 %r3, [%r2+4]; st.global.u32 [%d1], %r3;"
 
 
+@pytest.mark.slow
 def test_checks_of_threads_assemble_for_each_kind_of_kernel(tmp_path):
     ptx, _, kernels, _ = rewrite(
         HELPERS / "thread_errors.ptx", tmp_path, wishes=THREADS, assembles=False
