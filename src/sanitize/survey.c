@@ -248,8 +248,9 @@ static bool is_guess(const struct survey *survey, const struct node *node) {
 static unsigned marks_of_access(const struct survey *survey, const struct node *node) {
     const struct flow *flow = survey->flow;
     unsigned uses = survey->uses[node - flow->nodes.items];
-    bool may_be_moved = node->op == OP_LOAD && uses & USE_ANY &&
-                        accesses_at(node).items->address->kind == OPERAND_VARIABLE;
+    const struct ptx_operand *address = accesses_at(node).items->address;
+    bool may_be_moved =
+        node->op == OP_LOAD && uses & USE_ANY && address && address->kind == OPERAND_VARIABLE;
     bool may_be_dropped =
         (uses & (USE_ANY | USE_FIRM)) == USE_ANY || (may_be_moved && !(uses & USE_ALWAYS));
     bool cannot_race =
