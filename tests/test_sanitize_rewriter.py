@@ -34,11 +34,11 @@ def rewrite(path, folder, *cubin, wishes=(), assembles=True, level=3):
     return done.stdout, sites, kernels, log
 
 
-def kernel(folder, body, before="", **how):
+def kernel(folder, body, before="", attributes="", **how):
     """Its pointers are %d1 and %d2, and %d3 is a number."""
     start = "ld.param.u64 %d1, [a]; ld.param.u64 %d2, [b]; cvt.u64.u32 %d3, %r1;"
     (folder / "k.ptx").write_text(
-        f"{HEAD}{before}\n.visible .entry k(.param .u64 a, .param .u64 b) {{\n"
+        f"{HEAD}{before}\n.visible .entry k(.param .u64 a, .param .u64 b) {attributes} {{\n"
         f"{REGISTERS}\nmov.u32 %r1, %tid.x; setp.eq.u32 %p1, %r1, 0; {start}\n{body}\nret; }}\n"
     )
     ptx, sites, kernels, _ = rewrite(folder / "k.ptx", folder, **how)
@@ -374,6 +374,35 @@ def test_kernel_that_waits_for_other_blocks_keeps_them_all_running(tmp_path, wai
     body = f"again: {wait} setp.eq.u32 %p2, %r3, 0; @%p2 bra again;"
     ptx = kernel(tmp_path, body, TILE, wishes=THREADS, assembles=False)[0]
     assert re.search(r"\.maxnreg (\d+)", ptx)[1] == str(limit)
+
+
+SHUFFLE = "shfl.sync.bfly.b32 %r4, %r1, 1, 31, -1; st.u32 [%d1], %r4;"
+FOR_ALL = "setp.eq.u64 %p2, %d2, 0;"
+
+
+@pytest.mark.parametrize(
+    ("block", "body", "checked"),
+    [
+        (".reqntid 64", SHUFFLE, 0),
+        (".reqntid 16, 2", f"@%p1 bra on; st.u32 [%d2], 1; on: {SHUFFLE}", 0),
+        (".reqntid 64", f"{FOR_ALL} @%p2 ret; again: {SHUFFLE} @%p2 bra again;", 0),
+        (".reqntid 64", f"@%p1 trap; {SHUFFLE} @%p1 ret; {SHUFFLE}", 1),
+        (".reqntid 48", SHUFFLE, 1),
+        (".maxntid 64", SHUFFLE, 1),
+        (".reqntid 64", SHUFFLE.replace("-1", "255"), 1),
+        (".reqntid 64", SHUFFLE.replace("-1", "%r1"), 1),
+        (".reqntid 64", f"@%p1 {SHUFFLE}", 1),
+        (".reqntid 64", f"@%p1 exit; {SHUFFLE}", 1),
+        (".reqntid 64", f"@%p1 bar.sync 0; {SHUFFLE}", 1),
+        (".reqntid 64", f"@%p1 bar.sync 1, 64; {SHUFFLE}", 1),
+        (".reqntid 64", f"again: {SHUFFLE} @%p1 bra again;", 1),
+        (".reqntid 64", f"{FOR_ALL} again: {SHUFFLE} @%p1 ret; st.u8 [%d2], 1; @%p2 bra again;", 1),
+        (".reqntid 64", f"{FOR_ALL} @%p1 bra on; st.u32 [%d2], 1; @%p2 ret; on: {SHUFFLE}", 1),
+    ],
+)
+def test_warp_call_goes_unchecked_only_if_every_lane_must_come(tmp_path, block, body, checked):
+    ptx = kernel(tmp_path, body, attributes=block, wishes=THREADS, assembles=not checked)[0]
+    assert (ptx.count("gpuwhy_meet,"), "gpuwhy_stores_taint," in ptx) == (checked, bool(checked))
 
 
 @pytest.mark.parametrize("seed", range(4))

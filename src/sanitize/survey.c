@@ -1,7 +1,5 @@
 #include "sanitize/survey.h"
 
-#include "ptx/uniformity.h"
-
 enum use {
     USE_ANY = 1,
     USE_FIRM = 2, /* other than as what a choice may drop */
@@ -110,8 +108,7 @@ static void find_uses(struct survey *survey) {
         survey->uses[input_of(flow, node, 0)] |= USE_LACKS_PART;
 }
 
-static const struct node *constant_at(const struct flow *flow, const struct node *node,
-                                      uint32_t which) {
+const struct node *constant_at(const struct flow *flow, const struct node *node, uint32_t which) {
     const struct node *input = node_at(flow, input_of(flow, node, which));
     while (input->op == OP_MOVE && !input->number)
         input = node_at(flow, input_of(flow, input, 0));
@@ -289,6 +286,7 @@ void survey_kernel(struct flow *flow, struct function_plan *plans) {
     for (uint32_t place = 0; place < flow->order_count; place++)
         mark_exits(flow, plans, block_at(flow, flow->order[place]));
     survey_intervals(flow, plans);
+    survey_whole_warps(flow, plans, &survey.uniformity);
     number_map_deinit(&survey.swaps);
     number_map_deinit(&survey.updates);
     number_map_deinit(&survey.polled);

@@ -1,7 +1,7 @@
 /* What a kernel's flow graph says of its statements, for the checks of threads. */
 #pragma once
 
-#include "ptx/flow.h"
+#include "ptx/uniformity.h"
 #include "sanitize/copy.h"
 
 enum mark {
@@ -17,7 +17,8 @@ enum mark {
     /* Of a guard. Threads for which it holds are leaving. The next two bits are for the others. */
     MARK_LEAVES_BARRIERS = 1 << 8,
     MARK_LEAVES_WARP = 1 << 9,
-    OTHER_SIDE_SHIFT = 2
+    OTHER_SIDE_SHIFT = 2,
+    MARK_WHOLE_WARP = 1 << 12 /* of a warp call that names all 32 lanes, which all come */
 };
 
 /* Marks the statements of the flow's kernel, and of what it calls. */
@@ -34,6 +35,12 @@ void mark_node(const struct flow *flow, struct function_plan *plans, const struc
                unsigned marks);
 /* Nothing for a node that is only an operand of its statement. */
 struct accesses accesses_at(const struct node *node);
+/* An input of the node, or null unless that is a constant. */
+const struct node *constant_at(const struct flow *flow, const struct node *node, uint32_t which);
+
+/* whole_warps.c */
+void survey_whole_warps(struct flow *flow, struct function_plan *plans,
+                        const struct uniformity *uniformity);
 
 /* intervals.c: marks the reads of shared memory that no write shares a stretch between barriers
  * with. */

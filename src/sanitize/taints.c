@@ -42,12 +42,18 @@ static bool is_shuffle(const struct ptx_statement *statement) {
     return is_instruction(statement, OP_SHUFFLE) && statement->operand_count == 5;
 }
 
+static bool gives_taint(struct copy *copy, const struct ptx_statement *statement) {
+    if (is_shuffle(statement))
+        return !(marks_of(copy->plan, statement) & MARK_WHOLE_WARP) ||
+               taint_of(copy, &statement->operands[1]);
+    return passes_taint(statement) && each_source_taint(copy, statement, NULL, NULL);
+}
+
 static void spread_taints(struct copy *copy) {
     each_item (statement, &copy->origins->function->statements) {
         uint32_t count;
         const struct ptx_operand *results = results_of(statement, &count);
-        if (!count || !(is_shuffle(statement) || (passes_taint(statement) &&
-                                                  each_source_taint(copy, statement, NULL, NULL))))
+        if (!count || !gives_taint(copy, statement))
             continue;
         for (uint32_t i = 0; i < count && copy->taints.count < MOST_TAINTS; i++) {
             if (results[i].kind != OPERAND_REGISTER || taint_of(copy, &results[i]) ||

@@ -59,6 +59,10 @@ static void emit_with_lanes(struct copy *copy, const struct ptx_statement *origi
 }
 
 static void emit_warp_call(struct copy *copy, const struct ptx_statement *call) {
+    if (marks_of(copy->plan, call) & MARK_WHOLE_WARP) {
+        emit_with_lanes(copy, call, call, NULL);
+        return;
+    }
     const struct ptx_operand *given = &call->operands[call->operand_count - 1];
     const char *mask = operand_text(copy, given);
     const char *apart = new_label(copy);
