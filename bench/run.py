@@ -36,7 +36,8 @@ MODES = {
     "CUDA_LAUNCH_BLOCKING=1": ["env", "CUDA_LAUNCH_BLOCKING=1"],
 }
 
-Samples = dict[str, list[float]]
+# For each mode, the times of each of its processes.
+Samples = dict[str, list[list[float]]]
 
 
 def alternating(rounds: int) -> Iterator[str]:
@@ -46,15 +47,15 @@ def alternating(rounds: int) -> Iterator[str]:
         yield from shuffler.sample(list(MODES), len(MODES))
 
 
-def print_row(name: str, samples: Samples, copies: int, relative: bool, aim: str = "") -> None:
+def print_row(name: str, samples: Samples, relative: bool, aim: str = "") -> None:
     """Each turn is compared with the plain turn beside it. Each process gives the median of those
     differences, and a cell is their mean, with its standard error."""
-    plain = median(samples["plain"])
+    plain = median(chain(*samples["plain"]))
     cells = [f"{plain:.4g}"]
     for mode in list(MODES)[1:]:
-        differences = list(map(sub, samples[mode], samples["plain"]))
-        medians = [median(differences[copy::copies]) for copy in range(copies)]
-        added, error = mean(medians), stdev(medians) / copies**0.5
+        pairs = zip(samples[mode], samples["plain"], strict=True)
+        medians = [median(map(sub, *pair)) for pair in pairs]
+        added, error = mean(medians), stdev(medians) / len(medians) ** 0.5
         in_percent = f"{added / plain:+.1%} ± {error / plain:.1%}"
         cells.append(in_percent if relative else f"{added:+.2f} ± {error:.2f}")
     print(f"| {name} | {' | '.join(cells)} | {aim} |", flush=True)
@@ -108,12 +109,13 @@ class Workload(ExitStack):
                         os.sched_setaffinity(int(thread.name), self.cores)
 
     def measure(self, work: str, lead_in: int, repeats: int, rounds: int) -> Samples:
-        samples: Samples = defaultdict(list)
         copies = len(self.processes["plain"])
+        samples: Samples = {mode: [[] for _ in range(copies)] for mode in MODES}
         for turn, mode in enumerate(alternating(rounds * copies)):
-            process = self.processes[mode][turn // len(MODES) % copies]
+            copy = turn // len(MODES) % copies
+            process = self.processes[mode][copy]
             self.ask(process, f"{work} {lead_in}")  # spends the markers saved up while it waited
-            samples[mode].append(self.ask(process, f"{work} {repeats}"))
+            samples[mode][copy].append(self.ask(process, f"{work} {repeats}"))
         return samples
 
 
@@ -121,32 +123,44 @@ def kernels_and_launches(rounds: int, copies: int) -> None:
     with Workload([str(HELPERS / "five_kernels")], copies, cores=2) as workload:
         workload.warm_up("launch 5000")
         samples = workload.measure("launch", 500, 1000, 3 * rounds)
-        print_row("launch, us", samples, copies, relative=False, aim="+0.3")
+        print_row("launch, us", samples, relative=False, aim="+0.3")
         for kernel in ("saxpy", "stencil", "gemm", "reduce", "gather"):
             samples = workload.measure(kernel, 140, 100, 1)
-            print_row(f"{kernel} kernel, us", samples, copies, relative=True)
+            print_row(f"{kernel} kernel, us", samples, relative=True)
 
 
 def start_up(rounds: int) -> None:
     samples: Samples = defaultdict(list)
     for mode in alternating(rounds):
-        samples[mode].append(seconds_taken([*MODES[mode], str(HELPERS / "row_variance")]))
-    print_row("start-up and exit, s", samples, rounds, relative=False, aim="+0.5")
+        samples[mode].append([seconds_taken([*MODES[mode], str(HELPERS / "row_variance")])])
+    print_row("start-up and exit, s", samples, relative=False, aim="+0.5")
 
 
-def training(rounds: int, copies: int, python: str) -> None:
-    with Workload([python, str(ROOT / "bench" / "train.py")], copies, cores=4) as workload:
-        workload.warm_up("step 3")
-        samples = workload.measure("step", 2, 4, rounds)
-        print_row("PyTorch training step, ms", samples, copies, relative=True, aim="+2%")
+def in_batches(
+    python: str, batches: int, copies: int, works: dict[str, tuple[int, int, int]]
+) -> dict[str, Samples]:
+    """The card holds too few of PyTorch's processes at once for an error well below the aim."""
+    gathered: dict[str, Samples] = {work: defaultdict(list) for work in works}
+    for _ in range(batches):
+        with Workload([python, str(ROOT / "bench" / "train.py")], copies, cores=4) as workload:
+            for work, turns in works.items():
+                workload.warm_up(f"{work} 3")
+                for mode, times in workload.measure(work, *turns).items():
+                    gathered[work][mode] += times
+    return gathered
 
 
-def collectives(rounds: int, python: str) -> None:
-    copies = 2  # NCCL takes much of the card's memory
-    with Workload([python, str(ROOT / "bench" / "train.py")], copies, cores=4) as workload:
-        workload.warm_up("reduce 10")
-        samples = workload.measure("reduce", 20, 200, 4 * rounds)
-        print_row("PyTorch all_reduce, us", samples, copies, relative=False)
+def training(rounds: int, batches: int, copies: int, python: str) -> None:
+    samples = in_batches(python, batches, copies, {"step": (2, 4, rounds // 2)})
+    print_row("PyTorch training step, ms", samples["step"], relative=True, aim="+2%")
+
+
+def collectives(rounds: int, batches: int, copies: int, python: str) -> None:
+    works = {"distributed": (2, 4, rounds // 2), "reduce": (20, 200, rounds)}
+    # NCCL takes much of the card's memory.
+    samples = in_batches(python, batches, copies // 2, works)
+    print_row("distributed training step, ms", samples["distributed"], relative=True, aim="+2%")
+    print_row("PyTorch all_reduce, us", samples["reduce"], relative=False)
 
 
 def own_memory_mib(mode: str, launches: int) -> float:
@@ -186,6 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=12, help="turns for each process")
     parser.add_argument("--copies", type=int, default=10, help="processes of each mode")
+    parser.add_argument("--batches", type=int, default=3, help="sets of PyTorch's processes")
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--cuda-gdb", default=shutil.which("cuda-gdb"), help="the peer's path")
     parser.add_argument(
@@ -248,9 +263,9 @@ def main() -> None:
         if not has_torch:
             print(f"| PyTorch training step | not measured: {options.python} has no PyTorch |")
         elif wanted("training"):
-            training(options.rounds, options.copies, options.python)
+            training(options.rounds, options.batches, options.copies, options.python)
         if has_torch and wanted("ranks"):
-            collectives(options.rounds, options.python)
+            collectives(options.rounds, options.batches, options.copies, options.python)
         if wanted("memory"):
             memory()
         train = [options.python, str(ROOT / "bench" / "train.py")] if has_torch else None
