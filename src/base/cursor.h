@@ -26,6 +26,10 @@ static inline bool bytes_slice(struct bytes whole, uint64_t offset, uint64_t siz
     return inside;
 }
 
+static inline struct bytes string_bytes(const char *string) {
+    return (struct bytes){(const uint8_t *)string, strlen(string)};
+}
+
 static inline bool bytes_start_with(struct bytes bytes, const char *magic) {
     return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
 }

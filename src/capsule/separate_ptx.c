@@ -75,7 +75,7 @@ static void add_directive(struct separation *separation, struct bytes text) {
     /* A debugger's tables name every function, and the lines stay without them. */
     if (debug) {
         memmove(debug, debug + strlen(", debug"), strlen(debug) - strlen(", debug") + 1);
-        text = (struct bytes){(const uint8_t *)target, strlen(target)};
+        text = string_bytes(target);
     }
     if (token_is(first, ".section")) {
         if (token_is(ptx_next_token(&lexer), ".debug_str"))

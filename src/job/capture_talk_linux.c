@@ -112,9 +112,7 @@ struct error *talk_write_source(struct talk *talk, size_t kernels_in_less) {
     bool is_whole = !kernels_in_less || !talk->less_source;
     struct text *source = &talk->code[TALK_SOURCE];
     struct error *error = talk_write_code(
-        talk, PART_SOURCE,
-        is_whole ? text_bytes(source)
-                 : (struct bytes){(const uint8_t *)talk->less_source, strlen(talk->less_source)},
+        talk, PART_SOURCE, is_whole ? text_bytes(source) : string_bytes(talk->less_source),
         is_whole || kernels_in_less > 1 || talk->source_has_others);
     text_deinit(source);
     return error;

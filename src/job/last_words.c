@@ -87,8 +87,7 @@ void last_words_collect(const last_words_list *list, struct facts *facts) {
     struct log_reader *reader = log_reader_create(LAST_WORDS_SOURCE, &found);
     each_item (words, list)
         if (is_recent(words))
-            log_reader_feed(reader, (struct bytes){(const uint8_t *)words->traceback,
-                                                   strlen(words->traceback)});
+            log_reader_feed(reader, string_bytes(words->traceback));
     log_reader_finish(reader);
     AUTO_FACTS kept = {0};
     for (const struct fact *fact = found.first; fact; fact = fact_next(fact))

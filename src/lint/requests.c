@@ -49,7 +49,7 @@ static void lint_texts_of(const json_t *request, struct lint_options *options,
     text_list_deinit(&options->compiler_flags);
     if (ptx && !has_kernel(&all)) {
         facts_deinit(&all);
-        error_destroy(lint_module((struct bytes){(const uint8_t *)ptx, strlen(ptx)},
+        error_destroy(lint_module(string_bytes(ptx),
                                   (struct module_origin){"PTX", "PTX", .is_source = false}, options,
                                   &all));
     }

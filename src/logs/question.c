@@ -68,7 +68,7 @@ static bool read_code(const char *question, struct facts *facts) {
 static bool read_message(const char *question, struct facts *facts) {
     AUTO_FACTS found = {0};
     struct log_reader *reader = log_reader_create("the message", &found);
-    log_reader_feed(reader, (struct bytes){(const uint8_t *)question, strlen(question)});
+    log_reader_feed(reader, string_bytes(question));
     log_reader_finish(reader);
     bool says_something = facts_first(&found, FACT_SYMPTOM) || facts_first(&found, FACT_XID) ||
                           facts_first(&found, FACT_ERROR_REPORTED);

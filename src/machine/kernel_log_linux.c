@@ -78,7 +78,7 @@ static void take_past(const char *record, void *reader) {
     if (!text || *record == ' ')
         return;
     AUTO_FREE char *line = format_text("[%.6f] %s\n", strtod(time + 1, NULL) / 1e6, text + 1);
-    log_reader_feed(reader, (struct bytes){(const uint8_t *)line, strlen(line)});
+    log_reader_feed(reader, string_bytes(line));
 }
 
 void kernel_log_recall(struct facts *facts) {

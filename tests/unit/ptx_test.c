@@ -41,7 +41,7 @@ TEST(dominators_are_those_of_the_definition) {
 TEST(a_changed_module_prints_its_change) {
     const char *text = ".version 8.0 .entry k { .reg .b32 r; ld.global.u32 r, [r+4]; }";
     AUTO_MODULE module;
-    assert_null(ptx_parse((struct bytes){(const uint8_t *)text, strlen(text)}, &module));
+    assert_null(ptx_parse(string_bytes(text), &module));
     module.functions.items[0]->statements.items[2].operands[1].parts->number = -8;
     AUTO_TEXT printed = {0};
     ptx_print(&module, &printed);
