@@ -138,13 +138,18 @@ def test_fault_in_a_rewritten_kernel_has_its_line(checked_gpu):
     "name", ["torch_healthy", "torch_compiled", "torch_shared", "jax_healthy", "cupy_healthy"]
 )
 def test_healthy_framework_is_unchanged(checked_gpu, name):
-    # From a cold cache, the checked forms of torch.compile's 53 kernels take over a minute.
+    # From a cold cache, the checked forms of torch.compile's 53 kernels are slow to compile.
     result = checked_gpu.run(job(name), env=SHARE_THE_GPU, timeout=400)
     plain = checked_gpu.plain(job(name), env=SHARE_THE_GPU)
     # Triton has several threads store one value, which gets a note.
     alarms = [finding for finding in result.findings if finding["severity"] != "note"]
     assert (result.status, result.stdout, alarms) == (0, plain.stdout, [])
     assert sum(fact["guarded"] for fact in result.facts("guarding")) > 1
+
+
+def test_each_of_jaxs_arrays_is_a_buffer(checked_gpu):
+    result = checked_gpu.run(job("jax_overrun"))
+    assert (result.status, result.cause, result.best["kernel"]) == (1, OVERRUN, "window")
 
 
 @pytest.mark.parametrize(

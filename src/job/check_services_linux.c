@@ -55,7 +55,8 @@ void checking_forget(shared_buffers *shared, long owner) {
 /* These have JAX and TensorFlow ask the driver for each tensor, and NVTX tell of pools. The user's
  * own choice stands. */
 void checking_set_environment(text_list *environment, bool checks) {
-    static const char *const settings[][2] = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    static const char *const settings[][2] = {{"XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async"},
+                                              {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
                                               {"TF_GPU_ALLOCATOR", "cuda_malloc"},
                                               {"NVTX_INJECTION64_PATH", RECORDER_FILE}};
     for (size_t i = 0; i < COUNT_OF(settings) - !checks; i++)

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "recorder/caller.h"
+#include "recorder/modules.h"
 #include "recorder/shadows.h"
 #include "recorder/streams.h"
 
 enum {
-
     MOST_WAITING = 1024
 };
 
@@ -38,15 +38,21 @@ static void watch(const struct call *call, enum buffer_kind kind, uint64_t addre
         added->written.gap = GAP_HOST_MEMORY;
 }
 
-int check_ALLOCATE(const struct call *call) {
+/* Answers a call with a buffer of the checker's. False leaves it to the driver. */
+static bool give_own_buffer(const struct call *call, CUresult *result) {
     CUdeviceptr *address = call_pointer(call, 0);
-    CUresult result = CUDA_SUCCESS;
-    caches_turn_off();
-    const struct buffer *buffer =
-        address ? allocator_take(call, call->arguments[1], &result) : NULL;
+    *result = CUDA_SUCCESS;
+    const struct buffer *buffer = address ? allocator_take(call, call->arguments[1], result) : NULL;
     if (buffer)
         *address = buffer->known.address;
-    if (buffer || result)
+    return buffer || *result;
+}
+
+int check_ALLOCATE(const struct call *call) {
+    CUdeviceptr *address = call_pointer(call, 0);
+    CUresult result;
+    caches_turn_off();
+    if (give_own_buffer(call, &result))
         return (int)result;
     /* The card may have room for the buffer, but not for its padding. */
     result = (CUresult)call_driver(call);
@@ -78,12 +84,25 @@ int check_NEED_ROOM(const struct call *call) {
     return result == CUDA_ERROR_OUT_OF_MEMORY && allocator_make_room(call) ? call_driver(call)
                                                                            : result;
 }
+
+/* XLA's only allocator that asks for each array's own size takes it from a pool, and needs nothing
+ * else of that pool. */
+static bool is_array_of_xla(const struct call *call) {
+    struct module caller;
+    return call->binding->id == CALL_cuMemAllocFromPoolAsync &&
+           module_find((word)call->return_address, &caller) &&
+           (strstr(caller.path, "/xla_cuda_plugin.so") || strstr(caller.path, "/xla_extension.so"));
+}
+
 int check_ALLOCATE_FOREIGN(const struct call *call) {
     enum call_id id = call->binding->id;
     uint64_t bytes = call->arguments[1];
     bool is_captured = (id == CALL_cuMemAllocAsync || id == CALL_cuMemAllocFromPoolAsync) &&
                        stream_is_capturing(stream_handle(
                            call, call_pointer(call, id == CALL_cuMemAllocAsync ? 2 : 3)));
+    CUresult own;
+    if (!is_captured && is_array_of_xla(call) && give_own_buffer(call, &own))
+        return (int)own;
     int result = call_driver_with(
         call, 1, bytes && bytes < SIZE_OF_NO_POINTER ? bytes + LEAST_PADDING : bytes);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)

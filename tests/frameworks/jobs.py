@@ -194,6 +194,20 @@ def torch_shared():
     print(child.exitcode, view.sum().item())
 
 
+def jax_overrun():
+    import jax
+    import jax.numpy as jnp
+    from jax.experimental import pallas
+    from jax.experimental.pallas import triton
+
+    def window(start, values, part):
+        part[...] = values[pallas.ds(start[0], 128)]
+
+    shape = jax.ShapeDtypeStruct((128,), jnp.float32)
+    read = pallas.pallas_call(window, out_shape=shape, compiler_params=triton.CompilerParams())
+    print(jax.jit(read)(jnp.array([129]), jnp.ones(256)))
+
+
 def cupy_overrun():
     import cupy
 
