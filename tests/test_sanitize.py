@@ -2,6 +2,7 @@
 functions that twins call, but only a GPU runs the rewritten PTX."""
 
 import json
+import os
 import shlex
 import sys
 
@@ -101,6 +102,23 @@ def test_machine_code_alone_is_no_pass(checked_fake):
 def test_ptx_comes_from_a_cubin_with_line_tables(checked_fake):
     result = checked_fake.script("open alloc:4000 launch:store_at:buffer+4000 sync")
     assert result.best["line"] == line_of(KERNELS, "(address) = 1; }")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_kernels_that_were_looked_up_together_compile_together(checked_fake):
+    steps = "open alloc:4000 launch:store_at:buffer sync"
+    assert coverage(checked_fake.script(steps, env={"FAKE_COMPILE_TOGETHER": "1"})) == {"exact": 1}
+
+
+def test_driver_without_libraries_still_checks(checked_fake):
+    result = checked_fake.script(PAST, env={"FAKE_CUDA_VERSION": "11080"})
+    assert (result.cause, coverage(result)) == (OVERRUN, {"exact": 1})
+
+
+def test_slow_compile_is_no_stall(checked_fake):
+    steps = "open launch:spin_for:300 sync"
+    result = checked_fake.script(steps, "--hang-after", "1s", env={"FAKE_LOAD_MS": "400"})
+    assert (result.status, result.findings, result.facts("stall")) == (0, [], [])
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ void crashes_watch(void) {}
 void twin_forget(struct object *object) {}
 
 int call_checker(const struct call *call) { abort(); }
+void checker_prepare(const struct call *call) { abort(); }
 void checker_finish(void) { abort(); }
 cl_int checked_create_buffer(struct opencl_call *call, int size_at, bool *is_padded) { abort(); }
 cl_int checked_create_part(struct opencl_call *call) { abort(); }

@@ -71,6 +71,9 @@ static inline int call_driver(const struct call *call) {
 
 /* checker.c */
 int call_checker(const struct call *call);
+/* twin_queue.c: does the slow work before the call is recorded, so that it is not taken for the
+ * GPU's. */
+void checker_prepare(const struct call *call);
 
 /* The call as the job would have it made: under `sanitize`, by way of the checker. */
 static inline int call_real(const struct call *call) {

@@ -75,7 +75,8 @@ int check_GET_NODE(const struct call *call) {
         add_function_of(kernel, function);
     if (function)
         node->func = (CUfunction)function;
-    if (kernel)
+    /* A module's function has no kernel, though its twin does. */
+    if (kernel || (function && size_taken(call) == sizeof *node))
         node->kern = (CUkernel)kernel;
     return result;
 }

@@ -69,7 +69,6 @@ int check_LOAD(const struct call *call) {
         /* A context takes its modules with it, and their handles come again. */
         if (handle_find(handle))
             handles_forget(handle);
-        module->is_library = loads_library(call);
         module->stored_binary = checker_store(binary, strlen(binary));
         handle_add((struct handle_entry){handle, handle, .module = module});
     }
@@ -138,44 +137,20 @@ static void add_pair(struct handle_entry entry) {
     handle_add(entry);
 }
 
-/* Other threads' launches go on while the driver compiles. */
-static void load_twin(const void *handle, const char *name) {
-    struct checked_module *module;
-    {
-        LOCKED;
-        const struct handle_entry *holder = handle_find(handle);
-        if (!holder || !(module = holder->module))
-            return;
-        module->users++;
-    }
-    const struct rewritten_kernel *rewritten = module_kernel_named(module, name);
-    if (rewritten)
-        twin_load(module, rewritten);
-    LOCKED;
-    module_release(module);
-}
-
-int check_FIND(const struct call *call) {
-    int result = call_driver(call);
-    bool in_library = call->binding->id == CALL_cuLibraryGetKernel;
-    const char *name = call_pointer(call, 2);
-    if (result == CUDA_SUCCESS)
-        load_twin(call_pointer(call, 1), name);
-    LOCKED;
-    const struct handle_entry *holder = result ? NULL : handle_find(call_pointer(call, 1));
-    if (!holder || !holder->module)
-        return result;
-    struct handle_entry entry = {*(void **)call_pointer(call, 0), holder->owner, holder->module,
-                                 .is_library_kernel = in_library};
+void look_up_note(struct look_up look_up) {
+    const struct handle_entry *holder = handle_find(look_up.holder);
+    if (!holder || holder->module != look_up.module)
+        return;
+    struct handle_entry entry = {look_up.found, holder->owner, holder->module,
+                                 .is_library_kernel = look_up.in_library};
     const struct handle_entry *old = handle_find(entry.handle);
     if ((old && old->module == entry.module && !old->twin) ||
         !(entry.kernel = calloc(1, sizeof *entry.kernel)))
-        return result;
-    const struct rewritten_kernel *rewritten = module_kernel_named(holder->module, name);
+        return;
+    const struct rewritten_kernel *rewritten = look_up.kernel;
     entry.kernel->coverage = rewritten ? rewritten->coverage : holder->module->head.coverage;
     if (rewritten && has_twin(rewritten)) {
-        entry.twin = twin_find(holder, rewritten, in_library);
-        call->thread->log_length = 0;
+        entry.twin = twin_find(holder, rewritten, look_up.in_library);
         entry.kernel->rewritten = entry.twin ? rewritten : NULL;
         entry.kernel->coverage = entry.twin ? entry.kernel->coverage : COVERAGE_REFUSED;
     }
@@ -185,6 +160,26 @@ int check_FIND(const struct call *call) {
         entry.kernel = old->kernel;
     }
     add_pair(entry);
+}
+
+int check_FIND(const struct call *call) {
+    int result = call_driver(call);
+    LOCKED;
+    const struct handle_entry *holder = result ? NULL : handle_find(call_pointer(call, 1));
+    struct checked_module *module = holder ? holder->module : NULL;
+    if (!module)
+        return result;
+    struct look_up look_up = {holder->handle, module, *(void **)call_pointer(call, 0),
+                              module_kernel_named(module, call_pointer(call, 2)),
+                              call->binding->id == CALL_cuLibraryGetKernel};
+    const struct handle_entry *old = handle_find(look_up.found);
+    bool is_new = !old || old->module != module;
+    if (is_new && look_up.kernel && twin_awaits_load(module, look_up.kernel) &&
+        twin_queue_add(look_up))
+        handle_forget(look_up.found);
+    else
+        look_up_note(look_up);
+    call->thread->log_length = 0;
     return result;
 }
 

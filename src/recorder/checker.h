@@ -15,6 +15,11 @@
 #include "recorder/checks.def"
 #undef CHECK
 
+typedef int check_handler(const struct call *call);
+
+/* Null if the checker leaves the call alone. It needs no lock. */
+check_handler *checker_handler(const struct call *call);
+
 /* Holds the lock until the end of the scope. The checker's own calls cannot spoil a capture. */
 #define LOCKED __attribute__((cleanup(checker_leave), unused)) int mode_ = checker_enter()
 

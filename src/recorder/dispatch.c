@@ -46,6 +46,8 @@ HOT_PATH OUT_OF_LINE int dispatch(const struct binding *binding, const word argu
     if (!thread || thread->in_hook || (binding->id == CALL_cuGetErrorString && !(int)arguments[0]))
         return call_driver(&call);
     thread->in_hook = true;
+    if (session_modes & MODE_CHECK)
+        checker_prepare(&call);
     int result;
     bool is_launch = binding->id == CALL_cuLaunchKernel || binding->id == CALL_cuLaunchKernelEx;
     if (!is_launch || !launch_routinely(&call, &result))

@@ -88,6 +88,9 @@ struct checked_module *module_rewritten(const char *data, size_t size, const cha
 
 void module_release(struct checked_module *module) {
     if (module && !--module->users) {
+        /* A context's end takes its modules with it, but no libraries. */
+        if (twins_are_libraries())
+            twins_unload(module);
         free(module->kernels);
         free(module->detached);
         free(module->loaded);

@@ -110,8 +110,16 @@ bool load_whole_module(const struct call *call, struct checked_module *module) {
     return module->loaded;
 }
 
-static void unload(const struct checked_module *module, void *handle) {
-    if (handle && module->is_library)
+bool twins_are_libraries(void) {
+    return the_ring->driver_version >= 12000;
+}
+
+bool twin_awaits_load(const struct checked_module *module, const struct rewritten_kernel *kernel) {
+    return kernel->detached_at && !module->detached[kernel - module->kernels];
+}
+
+static void unload(void *handle) {
+    if (handle && twins_are_libraries())
         DRIVER(cuLibraryUnload, handle);
     else if (handle)
         DRIVER(cuModuleUnload, handle);
@@ -119,15 +127,15 @@ static void unload(const struct checked_module *module, void *handle) {
 
 void twin_load(struct checked_module *module, const struct rewritten_kernel *kernel) {
     _Atomic(void *) *own = &module->detached[kernel - module->kernels];
-    if (!kernel->detached_at || *own)
+    if (!twin_awaits_load(module, kernel))
         return;
     void *handle;
     char *text =
-        load_body(module, &(struct load){module->is_library, &handle,
+        load_body(module, &(struct load){twins_are_libraries(), &handle,
                                          module->texts[TEXT_DETACHED] + kernel->detached_at,
                                          .kernel = module->texts[TEXT_NAMES] + kernel->name});
     if (text && !atomic_compare_exchange_strong(own, &(void *){NULL}, handle))
-        unload(module, handle);
+        unload(handle);
     free(text);
 }
 
@@ -138,9 +146,9 @@ const void *twin_find(const struct handle_entry *holder, const struct rewritten_
     if (!kernel->detached_at)
         return twin_in(holder->handle, name, as_library_kernel);
     const void *own = module->detached[kernel - module->kernels];
-    const void *twin = own ? twin_in(own, name, module->is_library) : NULL;
+    const void *twin = own ? twin_in(own, name, twins_are_libraries()) : NULL;
     CUfunction function = NULL;
-    if (!twin || !module->is_library || as_library_kernel)
+    if (!twin || !twins_are_libraries() || as_library_kernel)
         return twin;
     DRIVER(cuKernelGetFunction, &function, (CUkernel)twin);
     return function;
@@ -148,5 +156,5 @@ const void *twin_find(const struct handle_entry *holder, const struct rewritten_
 
 void twins_unload(struct checked_module *module) {
     for (size_t i = 0; i < module->head.kernel_count; i++)
-        unload(module, atomic_exchange(&module->detached[i], NULL));
+        unload(atomic_exchange(&module->detached[i], NULL));
 }

@@ -15,7 +15,6 @@ struct checked_module {
     struct rewritten_kernel *kernels; /* one allocation, with the texts */
     const char *texts[ANSWER_TEXTS];
     char *loaded; /* the driver may read it for as long as the module is loaded */
-    bool is_library;
     _Atomic(void *)
         *detached; /* for each kernel, the module or library of its twin, once that is loaded */
     uint32_t stored_sites;
@@ -74,6 +73,10 @@ bool loads_library(const struct call *call);
 unsigned compiler_option_count(const struct call *call);
 /* Loads the rewritten module in place of the call's own. It needs no lock. */
 bool load_whole_module(const struct call *call, struct checked_module *module);
+/* The driver compiles several libraries at once, but a module holds up all its other calls. Before
+ * CUDA 12 it has only modules. It needs no lock. */
+bool twins_are_libraries(void);
+bool twin_awaits_load(const struct checked_module *module, const struct rewritten_kernel *kernel);
 /* Compiles a twin that stands alone, if that is yet to do. It needs no lock. */
 void twin_load(struct checked_module *module, const struct rewritten_kernel *kernel);
 /* Null on failure. */
@@ -86,10 +89,25 @@ static inline bool has_twin(const struct rewritten_kernel *kernel) {
 }
 
 /* checked_modules.c */
+
+/* The job has asked a module or library for a kernel. */
+struct look_up {
+    const void *holder;
+    struct checked_module *module; /* the holder's at that time: handles come again */
+    const void *found;
+    const struct rewritten_kernel *kernel; /* null if the rewriter did not see it */
+    bool in_library;
+};
+
+/* Pairs the kernel with its twin, if there is one. */
+void look_up_note(struct look_up look_up);
 const struct rewritten_kernel *module_kernel_named(const struct checked_module *module,
                                                    const char *name);
 /* Notes that `function` is that kernel in the current context. */
 void add_function_of(const void *kernel, const void *function);
+
+/* twin_queue.c: has the look-up noted once its twin is compiled. False if there is no memory. */
+bool twin_queue_add(struct look_up look_up);
 
 /* checked_launches.c */
 

@@ -170,6 +170,18 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     return function && !index ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* With FAKE_COMPILE_TOGETHER, the first compile fails unless a second starts before it ends. */
+static bool find_company(void) {
+    static _Atomic int started;
+    static _Atomic bool was_alone;
+    started++;
+    for (int ms = 0; getenv("FAKE_COMPILE_TOGETHER") && started < 2 && !was_alone; ms++) {
+        usleep(1000);
+        was_alone = ms == 10000;
+    }
+    return !was_alone;
+}
+
 /* Like the real one, it compiles at once, and leaves a failure to the first use. */
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *options,
                            void **values, unsigned count, CUlibraryOption *library_options,
@@ -178,6 +190,10 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *o
     if (getenv("FAKE_JIT_MS"))
         dlopen("libnvidia-ptxjitcompiler.so.1", RTLD_NOW);
     usleep((useconds_t)(fake_setting("FAKE_JIT_MS", 0) + fake_setting("FAKE_LOAD_MS", 0)) * 1000);
+    if (count && strstr(code, "__gpuwhy(")) {
+        *library = getenv("FAKE_REFUSE_PTX") || !find_company() ? NULL : *library;
+        return CUDA_SUCCESS;
+    }
     return options || values || count || library_options || library_values || library_count
                ? CUDA_ERROR_NOT_SUPPORTED
                : CUDA_SUCCESS;
@@ -188,6 +204,15 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     if (fake_setting("FAKE_LOAD_ERROR", 0) == CUDA_ERROR_NOT_FOUND)
         return refuse(CUDA_ERROR_NOT_FOUND, "No available relocatable PTX entries for GPU");
     return (CUresult)fake_setting("FAKE_LOAD_ERROR", 0);
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+    return library ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    *function = (CUfunction)kernel;
+    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 /* A function's handle is its name. */
