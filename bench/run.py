@@ -29,11 +29,13 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
 GPUWHY = str(BUILD / "gpuwhy")
 HELPERS = BUILD / "helpers"
+PEER = "CUDA_LAUNCH_BLOCKING=1"
+PEER_ROUNDS = 6  # it is slow, and far outside the noise
 MODES = {
     "plain": [],
     "run": [GPUWHY, "run", "--"],
     "run --dump": [GPUWHY, "run", "--dump", "--"],
-    "CUDA_LAUNCH_BLOCKING=1": ["env", "CUDA_LAUNCH_BLOCKING=1"],
+    PEER: ["env", PEER],
 }
 
 # For each mode, the times of each of its processes.
@@ -113,6 +115,8 @@ class Workload(ExitStack):
         samples: Samples = {mode: [[] for _ in range(copies)] for mode in MODES}
         for turn, mode in enumerate(alternating(rounds * copies)):
             copy = turn // len(MODES) % copies
+            if mode == PEER and len(samples[mode][copy]) == PEER_ROUNDS:
+                continue
             process = self.processes[mode][copy]
             self.ask(process, f"{work} {lead_in}")  # spends the markers saved up while it waited
             samples[mode][copy].append(self.ask(process, f"{work} {repeats}"))
@@ -151,12 +155,12 @@ def in_batches(
 
 
 def training(rounds: int, batches: int, copies: int, python: str) -> None:
-    samples = in_batches(python, batches, copies, {"step": (2, 4, rounds // 2)})
+    samples = in_batches(python, batches, copies, {"step": (1, 3, 2 * rounds)})
     print_row("PyTorch training step, ms", samples["step"], relative=True, aim="+2%")
 
 
 def collectives(rounds: int, batches: int, copies: int, python: str) -> None:
-    works = {"distributed": (2, 4, rounds // 2), "reduce": (20, 200, rounds)}
+    works = {"distributed": (1, 3, 4 * rounds), "reduce": (20, 200, rounds)}
     # NCCL takes much of the card's memory.
     samples = in_batches(python, batches, copies // 2, works)
     print_row("distributed training step, ms", samples["distributed"], relative=True, aim="+2%")
@@ -200,7 +204,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=12, help="turns for each process")
     parser.add_argument("--copies", type=int, default=10, help="processes of each mode")
-    parser.add_argument("--batches", type=int, default=3, help="sets of PyTorch's processes")
+    parser.add_argument("--batches", type=int, default=2, help="sets of PyTorch's processes")
     parser.add_argument("--python", default="python3", help="a Python that has PyTorch")
     parser.add_argument("--cuda-gdb", default=shutil.which("cuda-gdb"), help="the peer's path")
     parser.add_argument(

@@ -117,7 +117,8 @@ def test_driver_without_libraries_still_checks(checked_fake):
 
 def test_slow_compile_is_no_stall(checked_fake):
     steps = "open launch:spin_for:300 sync"
-    result = checked_fake.script(steps, "--hang-after", "1s", env={"FAKE_LOAD_MS": "400"})
+    options = ["--hang-after", "1s", "--kernel-name", "kns=spin_for"]
+    result = checked_fake.script(steps, *options, env={"FAKE_LOAD_MS": "1500"})
     assert (result.status, result.findings, result.facts("stall")) == (0, [], [])
 
 
