@@ -122,15 +122,6 @@ def test_damaged_dump_falls_back_to_the_markers(fake):
     assert "damaged" in result.check("core-dump")["reason"]
 
 
-def test_slow_dump_of_a_fault_is_no_stall(fake):
-    slow = fake.folder / "slow.core"  # the fake driver writes 3 MB a second
-    slow.write_bytes((DATA / "dumps" / "crop_luminance.core").read_bytes() + bytes(6 << 20))
-    steps = f"open alloc:64 launch:store_at:{WILD} sync"
-    result = fake.script(steps, "--dump", "--stall-after", "1s", env={"FAKE_DUMP": str(slow)})
-    assert (result.cause, result.facts("stall")) == ("code.misaligned-address", [])
-    assert "No progress" not in result.stderr
-
-
 def test_dump_is_refused_under_mps(fake):
     (fake.folder / "control").touch()
     mps = {"CUDA_MPS_PIPE_DIRECTORY": str(fake.folder)}

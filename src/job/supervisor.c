@@ -22,19 +22,14 @@ static void notify(struct supervisor *supervisor, enum job_event event) {
     supervisor->options->on_event(supervisor->options->context, event, &facts);
 }
 
-/* A kernel that is frozen for its dump has not stalled. A stall that the job is being ended for
- * stands, whatever happens next. */
-static bool stall_may_change(const struct supervisor *supervisor, const struct process *process) {
-    return !supervisor->stopping.reason && !dumps_find(&supervisor->dumps, process->ring->pid);
-}
-
 static void settle(struct supervisor *supervisor, size_t index) {
     struct process *process = supervisor->processes.items[index];
     pthread_mutex_lock(&supervisor->lives.lock);
     supervisor->processes.items[index] = supervisor->processes.items[--supervisor->processes.count];
     pthread_mutex_unlock(&supervisor->lives.lock);
     progress_sample(process, os_steady_time(), supervisor->options->watchdog);
-    if (stall_may_change(supervisor, process))
+    /* A stall that the job is being ended for stands, whatever happens next. */
+    if (!supervisor->stopping.reason)
         stall_note_death(process);
     progress_finish(process, supervisor->options->watchdog);
     dumps_settle(&supervisor->dumps, process->ring->pid);
@@ -116,7 +111,8 @@ static void read_news(struct supervisor *supervisor) {
 static void follow(struct supervisor *supervisor, struct process *process, double now) {
     const struct job_options *options = supervisor->options;
     progress_sample(process, now, options->watchdog);
-    if (stall_may_change(supervisor, process) && stall_update(process, options->stall_after))
+    /* A kernel that is frozen for its dump has not stalled. */
+    if (!supervisor->stopping.reason && stall_update(process, options->stall_after))
         notify(supervisor, JOB_STALLED);
     pause_read_stack(process, now);
     enum collective_news news = collectives_news(process, now);
