@@ -330,7 +330,7 @@ def test_clean_up_after_an_exception_is_no_mismatch(fake, clean_up):
 def test_rank_that_is_stuck_on_its_way_out_is_no_victim(fake):
     """PyTorch destroys its communicator after an exception. That cuts the others off."""
     steps = f"{START} 1=leave {STEP} sleep:300 abandon sleep:1000 raise:6"
-    inside(fake, steps, FAKE_STUCK_DESTROY="1")
+    inside(fake, steps, FAKE_DESTROY_MS="20000")
     for rank in "02":
         path = fake.folder / "reports" / f"{rank}.json"
         report = json.loads(path.read_text())
@@ -370,6 +370,12 @@ def test_abort_that_the_job_got_over_is_ignored(fake):
     steps = f"{START} 0!reduce:5 sleep:1200 abandon wait meet:1 repeat:3 {STEP} wait end"
     steps += f" 2=sleep:20000 {STEP} sync"
     assert blamed(around(fake, steps, "--collective-timeout", "1700ms")) == ("code.hang", 2)
+
+
+def test_slow_end_after_an_abort_is_no_wait_that_was_given_up(fake):
+    command = [*LAUNCHER, *script(f"{START} split:2 use:1 abandon use:0 leave", "rank")]
+    result = fake.run(command, env={"RANKS": "2", "FAKE_DESTROY_MS": "1400"})
+    assert (result.status, result.findings) == (0, [])
 
 
 def test_identifier_that_is_used_again(fake):

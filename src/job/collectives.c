@@ -78,18 +78,22 @@ static void end_spell(struct spell *spell, struct spell *past, double stall_afte
     *spell = (struct spell){0};
 }
 
-static void follow_wait(struct process *process, double seconds, double now, uint64_t aborted_at) {
+static void follow_wait(struct process *process, double seconds, double now, double step,
+                        uint64_t aborted_at) {
     struct collective_progress *progress = &process->collectives;
     struct spell *wait = &progress->wait;
+    /* A wait that begins with the abort is the job tidying up. */
     wait->gave_up |= wait->seconds > 0 &&
                      ring_seconds(aborted_at) <= wait->last_seen + wait->seconds + 0.1 &&
-                     ring_seconds(aborted_at) >= wait->last_seen - wait->seconds;
-    if (seconds < wait->seconds) {
+                     ring_seconds(aborted_at) >= wait->first_seen;
+    /* One that goes on has grown by a step. Any other is the next. */
+    if (wait->seconds > 0 && seconds < wait->seconds + step) {
         if (wait->seconds >= process->stall_after)
             progress->longest_past_wait =
                 fmax(progress->longest_past_wait, progress->past_wait.seconds);
         end_spell(wait, &progress->past_wait, process->stall_after);
     }
+    wait->first_seen = wait->seconds > 0 ? wait->first_seen : now;
     wait->seconds = seconds;
     wait->last_seen = now;
 }
@@ -156,7 +160,7 @@ void collectives_sample(struct process *process, double now, double step) {
         if (communicator->state == COMMUNICATOR_ABORTED && communicator->left_at > aborted_at)
             aborted_at = communicator->left_at;
     }
-    follow_wait(process, waited, now, aborted_at);
+    follow_wait(process, waited, now, step, aborted_at);
     progress->wait.launches = launches;
     progress->wait.is_in_background = waited > 0 && !is_inside && waits_in_background(process);
     if ((waited > 0 && !progress->wait.is_in_background) || calls != progress->calls ||

@@ -30,7 +30,9 @@ struct communicator_progress {
 /* A wait or a pause. Zero is none. */
 struct spell {
     double seconds;
-    double last_seen; /* on the steady clock */
+    /* On the steady clock */
+    double first_seen;
+    double last_seen;
     bool gave_up;
     bool is_in_background;
     uint32_t launches; /* of NCCL's, when it was last seen */

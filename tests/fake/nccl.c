@@ -160,7 +160,8 @@ int ncclCommAbort(ncclComm_t comm) {
 }
 
 int ncclCommDestroy(ncclComm_t comm) {
-    if (getenv("FAKE_STUCK_DESTROY"))
-        sleep(20);
+    const char *delay = getenv("FAKE_DESTROY_MS");
+    if (delay)
+        usleep((useconds_t)strtol(delay, NULL, 10) * 1000);
     return comm ? ncclSuccess : ncclInvalidArgument;
 }
