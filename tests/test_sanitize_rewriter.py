@@ -377,6 +377,7 @@ def test_kernel_that_waits_for_other_blocks_keeps_them_all_running(tmp_path, wai
 
 
 SHUFFLE = "shfl.sync.bfly.b32 %r4, %r1, 1, 31, -1; st.u32 [%d1], %r4;"
+IF_ZERO = f"setp.eq.u32 %p2, %r3, 0; @%p2 bra on; {SHUFFLE} on: bar.sync 0;"
 FOR_ALL = "setp.eq.u64 %p2, %d2, 0;"
 
 
@@ -386,7 +387,14 @@ FOR_ALL = "setp.eq.u64 %p2, %d2, 0;"
         (".reqntid 64", SHUFFLE, 0),
         (".reqntid 16, 2", f"@%p1 bra on; st.u32 [%d2], 1; on: {SHUFFLE}", 0),
         (".reqntid 64", f"{FOR_ALL} @%p2 ret; again: {SHUFFLE} @%p2 bra again;", 0),
-        (".reqntid 64", f"@%p1 trap; {SHUFFLE} @%p1 ret; {SHUFFLE}", 1),
+        (".reqntid 64", f"@%p1 trap; {SHUFFLE}", 0),
+        (".reqntid 64", f"add.cc.u32 %r2, %r1, -1; addc.u32 %r3, 0, 0; {IF_ZERO}", 1),
+        (".reqntid 64", f"ld.volatile.global.u32 %r3, [%d2]; {IF_ZERO}", 1),
+        (".reqntid 64", f"ld.global.u32 %r3, [%d2]; {IF_ZERO}", 0),
+        (".reqntid 1, 64", f"mov.v4.u32 {{%r2, %r3, %r5, %r6}}, %tid; {IF_ZERO}", 1),
+        (".reqntid 64", f"shfl.sync.up.b32 %r3|%p2, 7, 1, 0, -1; bra on; on: @%p2 {SHUFFLE}", 1),
+        (".reqntid 64", f"bar.warp.sync %r1; {SHUFFLE}", 2),
+        (".reqntid 64", f"@%p1 bra on; a: bar.sync 0; bra a; on: {SHUFFLE} bar.sync 0; bra on;", 1),
         (".reqntid 48", SHUFFLE, 1),
         (".maxntid 64", SHUFFLE, 1),
         (".reqntid 64", SHUFFLE.replace("-1", "255"), 1),

@@ -105,7 +105,7 @@ static bool check_function(struct module_lint *lint, const struct ptx_function *
         flow_deinit(&subject.flow);
         return false;
     }
-    subject.uniformity = find_uniformity(&subject.flow);
+    subject.uniformity = find_uniformity(&subject.flow, NULL);
     subject.signs = read_shape_signs(&subject.flow, lint->options->block);
     check_barriers(&subject);
     check_warps(&subject);

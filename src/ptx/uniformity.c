@@ -174,7 +174,7 @@ static void spread(struct spreading *spreading, const struct arc *uses, struct a
     spreading->changed.count = 0;
 }
 
-struct uniformity find_uniformity(struct flow *flow) {
+struct uniformity find_uniformity(struct flow *flow, bool (*is_doubted)(const struct node *)) {
     struct arena *arena = &flow->arena;
     uint32_t count = (uint32_t)flow->nodes.count;
     struct spreading spreading = {
@@ -187,7 +187,9 @@ struct uniformity find_uniformity(struct flow *flow) {
         const struct node *node = node_at(flow, i);
         if (block_at(flow, node->block)->place == NONE)
             continue;
-        raise_to(&spreading, i, own_variance(flow, node), NONE);
+        raise_to(&spreading, i,
+                 own_variance(flow, node) | (is_doubted && is_doubted(node) ? BY_UNKNOWN : 0),
+                 NONE);
         for (uint32_t k = 0; k < node->input_count; k++)
             uses[use_count++] = (struct arc){input_of(flow, node, k), i};
     }

@@ -17,8 +17,9 @@ struct uniformity {
     uint32_t *reason;  /* the input or branch that makes a node vary, or NONE at the source */
 };
 
-/* The result lives in the flow's arena. */
-struct uniformity find_uniformity(struct flow *flow);
+/* It takes a few rare values for uniform that are not. So a proof passes `is_doubted`, and the
+ * nodes that this names vary BY_UNKNOWN; others pass null. The result lives in the flow's arena. */
+struct uniformity find_uniformity(struct flow *flow, bool (*is_doubted)(const struct node *));
 
 /* Whether some threads take each side of the block's branch and go on. */
 bool branch_keeps_both_sides(const struct flow *flow, const struct block *block);

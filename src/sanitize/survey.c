@@ -1,5 +1,7 @@
 #include "sanitize/survey.h"
 
+#include "ptx/uniformity.h"
+
 enum use {
     USE_ANY = 1,
     USE_FIRM = 2, /* other than as what a choice may drop */
@@ -276,7 +278,7 @@ static void mark_exits(const struct flow *flow, struct function_plan *plans,
 
 void survey_kernel(struct flow *flow, struct function_plan *plans) {
     struct survey survey = {flow, plans, ARENA_ARRAY(&flow->arena, uint8_t, flow->nodes.count),
-                            find_uniformity(flow),
+                            find_uniformity(flow, NULL),
                             .loop_stores = ARENA_ARRAY(&flow->arena, bool, flow->blocks.count)};
     find_uses(&survey);
     list_writes(&survey);
@@ -286,7 +288,7 @@ void survey_kernel(struct flow *flow, struct function_plan *plans) {
     for (uint32_t place = 0; place < flow->order_count; place++)
         mark_exits(flow, plans, block_at(flow, flow->order[place]));
     survey_intervals(flow, plans);
-    survey_whole_warps(flow, plans, &survey.uniformity);
+    survey_whole_warps(flow, plans);
     number_map_deinit(&survey.swaps);
     number_map_deinit(&survey.updates);
     number_map_deinit(&survey.polled);

@@ -1,7 +1,7 @@
 /* What a kernel's flow graph says of its statements, for the checks of threads. */
 #pragma once
 
-#include "ptx/uniformity.h"
+#include "ptx/flow.h"
 #include "sanitize/copy.h"
 
 enum mark {
@@ -39,8 +39,7 @@ struct accesses accesses_at(const struct node *node);
 const struct node *constant_at(const struct flow *flow, const struct node *node, uint32_t which);
 
 /* whole_warps.c */
-void survey_whole_warps(struct flow *flow, struct function_plan *plans,
-                        const struct uniformity *uniformity);
+void survey_whole_warps(struct flow *flow, struct function_plan *plans);
 
 /* intervals.c: marks the reads of shared memory that no write shares a stretch between barriers
  * with. */
