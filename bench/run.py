@@ -162,7 +162,7 @@ def training(rounds: int, batches: int, copies: int, python: str) -> None:
 def collectives(rounds: int, batches: int, copies: int, python: str) -> None:
     works = {"distributed": (1, 3, 4 * rounds), "reduce": (20, 200, rounds)}
     # NCCL takes much of the card's memory.
-    samples = in_batches(python, batches, copies // 2, works)
+    samples = in_batches(python, batches, max(2, copies // 2), works)
     print_row("distributed training step, ms", samples["distributed"], relative=True, aim="+2%")
     print_row("PyTorch all_reduce, us", samples["reduce"], relative=False)
 

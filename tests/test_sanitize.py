@@ -110,6 +110,11 @@ def test_kernels_that_were_looked_up_together_compile_together(checked_fake):
     assert coverage(checked_fake.script(steps, env={"FAKE_COMPILE_TOGETHER": "1"})) == {"exact": 1}
 
 
+def test_kernels_of_a_module_that_is_gone_are_not_compiled(checked_fake):
+    result = checked_fake.script(f"{BARE} launch:quick_a sync", env={"FAKE_LOAD_MS": "900000"})
+    assert (result.status, coverage(result)) == (0, {"no-ptx": 1})
+
+
 def test_driver_without_libraries_still_checks(checked_fake):
     result = checked_fake.script(PAST, env={"FAKE_CUDA_VERSION": "11080"})
     assert (result.cause, coverage(result)) == (OVERRUN, {"exact": 1})

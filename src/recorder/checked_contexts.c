@@ -3,6 +3,7 @@
 
 #include "recorder/buffers.h"
 #include "recorder/guard.h"
+#include "recorder/twins.h"
 
 enum {
     COUNT_PERIOD = 50 * 1000 * 1000
@@ -135,6 +136,7 @@ void checker_finish(void) {
 
 static void forget(struct checked_context *context) {
     allocator_forget(context);
+    handles_forget_in(context->handle);
     checker_give_page_back(context);
     *context = (struct checked_context){0};
 }

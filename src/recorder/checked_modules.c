@@ -34,6 +34,13 @@ static const char *binary_of(const struct call *call, char buffer[PATH_MAX]) {
     return "";
 }
 
+/* The current context, whose end the checker will then see. */
+static CUcontext followed_context(void) {
+    CUcontext handle = context_current();
+    checked_context_get(handle);
+    return handle;
+}
+
 int check_LOAD(const struct call *call) {
     const char *source = call_pointer(call, 1);
     if (!source || !call->arguments[0])
@@ -70,7 +77,9 @@ int check_LOAD(const struct call *call) {
         if (handle_find(handle))
             handles_forget(handle);
         module->stored_binary = checker_store(binary, strlen(binary));
-        handle_add((struct handle_entry){handle, handle, .module = module});
+        handle_add(
+            (struct handle_entry){handle, handle, .module = module,
+                                  .context = loads_library(call) ? NULL : followed_context()});
     }
     module_release(module);
     return result;
@@ -82,7 +91,7 @@ int check_LIBRARY_MODULE(const struct call *call) {
     const struct handle_entry *library = result ? NULL : handle_find(call_pointer(call, 1));
     if (library)
         handle_add((struct handle_entry){*(void **)call_pointer(call, 0), library->owner,
-                                         .module = library->module});
+                                         .module = library->module, .context = followed_context()});
     return result;
 }
 
@@ -137,10 +146,16 @@ static void add_pair(struct handle_entry entry) {
     handle_add(entry);
 }
 
-void look_up_note(struct look_up look_up) {
+const struct handle_entry *look_up_holder(struct look_up look_up) {
     const struct handle_entry *holder = handle_find(look_up.holder);
-    if (!holder || holder->module != look_up.module)
+    return holder && holder->module == look_up.module ? holder : NULL;
+}
+
+void look_up_note(struct look_up look_up) {
+    const struct handle_entry *holder = look_up_holder(look_up);
+    if (!holder)
         return;
+    WITH_CONTEXT(holder->context);
     struct handle_entry entry = {look_up.found, holder->owner, holder->module,
                                  .is_library_kernel = look_up.in_library};
     const struct handle_entry *old = handle_find(entry.handle);

@@ -15,7 +15,8 @@ enum {
 
 struct waiting {
     struct look_up look_up;
-    CUcontext context;
+    CUcontext context; /* its module's, or null */
+    bool is_wanted;    /* its module is still loaded */
     struct waiting *next;
 };
 
@@ -30,7 +31,7 @@ bool twin_queue_add(struct look_up look_up) {
     struct waiting *waiting = malloc(sizeof *waiting);
     if (!waiting)
         return false;
-    *waiting = (struct waiting){look_up, context_current(), queue};
+    *waiting = (struct waiting){look_up, handle_find(look_up.holder)->context, .next = queue};
     look_up.module->users++;
     unsettled++;
     queue = waiting;
@@ -42,8 +43,10 @@ static void *compile(void *shared) {
     for (struct waiting *own = *next; own;) {
         if (!atomic_compare_exchange_weak(next, &own, own->next))
             continue;
-        WITH_CONTEXT(twins_are_libraries() ? NULL : own->context);
-        twin_load(own->look_up.module, own->look_up.kernel);
+        if (own->is_wanted) {
+            WITH_CONTEXT(twins_are_libraries() ? NULL : own->context);
+            twin_load(own->look_up.module, own->look_up.kernel);
+        }
         own = *next;
     }
     return NULL;
@@ -75,6 +78,8 @@ static struct waiting *take_queue(void) {
     LOCKED;
     struct waiting *first = queue;
     queue = NULL;
+    for (struct waiting *waiting = first; waiting; waiting = waiting->next)
+        waiting->is_wanted = look_up_holder(waiting->look_up);
     return first;
 }
 
@@ -84,7 +89,6 @@ static void settle(void) {
         compile_side_by_side(first);
     LOCKED;
     for (struct waiting *waiting; (waiting = first); free(waiting)) {
-        WITH_CONTEXT(waiting->context);
         first = waiting->next;
         look_up_note(waiting->look_up);
         module_release(waiting->look_up.module);
@@ -92,32 +96,24 @@ static void settle(void) {
     }
 }
 
-static bool launches_known_kernel(const struct call *call) {
-    LOCKED;
-    return checker_handler(call) == check_LAUNCH &&
-           handle_find(call_pointer(call, call->binding->id == CALL_cuLaunchKernelEx));
-}
-
-/* These use a twin, or may end the module or the context that one is for. */
-static bool needs_twins(const struct call *call) {
-    static check_handler *const handlers[] = {
-        check_LAUNCH,        check_SET_NODE,  check_SET_ANY_NODE, check_KERNEL_FUNCTION,
-        check_SET_ATTRIBUTE, check_OCCUPANCY, check_UNLOAD,       check_END_CONTEXT};
+static bool uses_twins(const struct call *call) {
+    static check_handler *const handlers[] = {check_LAUNCH,        check_SET_NODE,
+                                              check_SET_ANY_NODE,  check_KERNEL_FUNCTION,
+                                              check_SET_ATTRIBUTE, check_OCCUPANCY};
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
         if (checker_handler(call) == handlers[i])
             return true;
     return false;
 }
 
+/* The launch of any kernel waits. A job may look one up early because a load waits for the kernels
+ * that are running, and the next may wait for that one. */
 OUT_OF_LINE void checker_prepare(const struct call *call) {
-    if (!unsettled || !needs_twins(call))
+    if (!unsettled || !uses_twins(call))
         return;
     int saved = errno;
-    /* Other threads' launches go on while one compiles. */
-    if (pthread_mutex_trylock(&settling) == 0 ||
-        (!launches_known_kernel(call) && pthread_mutex_lock(&settling) == 0)) {
-        settle();
-        pthread_mutex_unlock(&settling);
-    }
+    pthread_mutex_lock(&settling);
+    settle();
+    pthread_mutex_unlock(&settling);
     errno = saved;
 }

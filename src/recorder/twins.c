@@ -62,6 +62,20 @@ void handles_forget(const void *owner) {
         }
 }
 
+void handles_forget_in(CUcontext context) {
+    for (size_t i = 0; i < BUCKETS; i++)
+        for (const struct handle_entry *entry = buckets[i]; entry;) {
+            if (entry->context != context) {
+                entry = entry->next;
+                continue;
+            }
+            const void *module = entry->handle;
+            handle_forget(module);
+            handles_forget(module);
+            entry = buckets[i];
+        }
+}
+
 struct handle_entry *handle_of_kernel(const void *handle) {
     struct handle_entry *entry = handle_find(handle);
     if (!handle || (entry && entry->kernel))

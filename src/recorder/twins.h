@@ -43,7 +43,7 @@ struct handle_entry {
     const void *twin;
     const void *original; /* if it is a twin itself */
     bool is_library_kernel;
-
+    CUcontext context; /* of a module */
     struct handle_entry *next;
 };
 
@@ -53,6 +53,8 @@ struct handle_entry *handle_find(const void *handle);
 struct handle_entry *handle_add(struct handle_entry entry);
 void handle_forget(const void *handle);
 void handles_forget(const void *owner);
+/* For a context that has ended, and its modules with it. */
+void handles_forget_in(CUcontext context);
 /* Makes an entry for a kernel that came by a way that is not hooked. Null if there is no memory. */
 struct handle_entry *handle_of_kernel(const void *handle);
 /* Gives it a number and a name in the ring, when it is first launched. */
@@ -99,6 +101,8 @@ struct look_up {
     bool in_library;
 };
 
+/* Null if it has been unloaded since. */
+const struct handle_entry *look_up_holder(struct look_up look_up);
 /* Pairs the kernel with its twin, if there is one. */
 void look_up_note(struct look_up look_up);
 const struct rewritten_kernel *module_kernel_named(const struct checked_module *module,
